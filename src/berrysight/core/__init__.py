@@ -1,0 +1,1 @@
+"""Typed results, box and keypoint arithmetic, names and errors. NumPy only."""

@@ -1,0 +1,1 @@
+"""Photos in, upright RGB arrays out; resizing them and drawing on them."""

@@ -1,0 +1,125 @@
+"""Any still picture in, the upright 8-bit RGB array out."""
+
+from __future__ import annotations
+
+import math
+import os
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pi_heif
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from berrysight.core.errors import BerrysightError
+
+MAX_PIXELS = 260_000_000
+PHOTO_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif", ".avif"}
+)
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF", "AVIF")
+
+pi_heif.register_heif_opener()
+# Pillow's own limit would warn about a 100-megapixel drone frame, and refuse a 200-megapixel one.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """Pixels, perhaps decoded at reduced size, and the size of the upright original."""
+
+    rgb: np.ndarray
+    width: int
+    height: int
+
+
+PhotoSource = str | os.PathLike[str] | Image.Image | np.ndarray | Photo
+
+
+def load_photo(source: PhotoSource, long_side: int | None = None) -> Photo:
+    """Reads a path, a PIL image or an RGB array.
+
+    With `long_side`, a JPEG is decoded at the smallest of 1/8, 1/4, 1/2 or full size that still
+    gives that many pixels, which is several times faster.
+    """
+    if isinstance(source, Photo):
+        return source
+    if isinstance(source, np.ndarray):
+        rgb = _array_rgb(source)
+    elif isinstance(source, Image.Image):
+        with _named_errors():
+            rgb = _image_rgb(ImageOps.exif_transpose(source))
+    else:
+        with _opened(Path(source)) as image:
+            width, height = _upright_size(image)
+            if long_side:
+                scale = long_side / max(image.size)
+                image.draft(
+                    "RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale))
+                )
+            ImageOps.exif_transpose(image, in_place=True)
+            return Photo(_image_rgb(image), width, height)
+    return Photo(rgb, rgb.shape[1], rgb.shape[0])
+
+
+def photo_size(path: Path) -> tuple[int, int]:
+    """The upright width and height, from the header alone."""
+    with _opened(path) as image:
+        return _upright_size(image)
+
+
+def save_jpeg(rgb: np.ndarray, file: Path | IO[bytes], quality: int = 88) -> None:
+    Image.fromarray(rgb).save(file, "JPEG", quality=quality)
+
+
+@contextmanager
+def _named_errors() -> Iterator[None]:
+    try:
+        yield
+    except UnidentifiedImageError:
+        raise BerrysightError("not a photo: the file is empty or of another kind") from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise BerrysightError(f"above the limit of {MAX_PIXELS // 10**6} megapixels") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise BerrysightError(f"cannot be read: {reason}") from error
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    with _named_errors(), Image.open(path, formats=_FORMATS) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        yield image
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    # Pillow turns a TIFF itself, and reports the turned size. Its PNG reader decodes every pixel
+    # to look for EXIF data, so only what came before the pixels is consulted there.
+    tagged = image.format != "TIFF" and (image.format != "PNG" or "exif" in image.info)
+    sideways = tagged and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (image.height, image.width) if sideways else image.size
+
+
+def _image_rgb(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith("I"):
+        return _array_rgb(np.asarray(image).astype(np.uint16))
+    if image.mode == "F":
+        raise BerrysightError("floating-point pixels have no agreed range: save as 8 or 16 bits")
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _array_rgb(array: np.ndarray) -> np.ndarray:
+    pixels = array[..., None] if array.ndim == 2 else array
+    if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or pixels.size == 0:
+        raise BerrysightError(f"expected an RGB array of (height, width, 3), got {array.shape}")
+    if pixels.dtype == np.uint16:
+        pixels = (pixels >> 8).astype(np.uint8)
+    if pixels.dtype != np.uint8:
+        raise BerrysightError(f"expected uint8 or uint16 pixels, got {array.dtype}")
+    return np.ascontiguousarray(pixels.repeat(3, 2) if pixels.shape[2] == 1 else pixels[..., :3])
