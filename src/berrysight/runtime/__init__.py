@@ -1,0 +1,1 @@
+"""A model file and a picture in, detections out."""

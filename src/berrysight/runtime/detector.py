@@ -1,0 +1,136 @@
+"""From pixels to detections: resize, run, suppress, and look again at keypoints."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from berrysight.core.detections import Detections
+from berrysight.core.errors import UsageError
+from berrysight.core.geometry import iou_matrix, point_squares
+from berrysight.media.photos import Photo, PhotoSource, load_photo
+from berrysight.media.resize import fit, warp
+from berrysight.runtime.crops import crop_matrix
+from berrysight.runtime.engines import Engine, open_engine
+from berrysight.runtime.modelfile import CROP_GRAPH, GRAPH, ModelFile, ModelInfo
+
+MAX_CANDIDATES = 6000
+MAX_SECOND_LOOKS = 50
+_SAME_OBJECT_IOU = 0.5
+_SAME_POSE_IOU = 0.35
+_VOTER_IOU = 0.6
+_VOTER_SHARE = 0.5  # of the lowest threshold: weaker candidates do not vote
+_SECOND_LOOK_ZOOM = 9  # an object a fifteenth of the photo then fills its crop
+_SHAPE_STEP = 16  # pictures are padded to a multiple of this, so that few shapes are compiled
+
+
+class Detector:
+    """Runs any model file. Safe to share between threads."""
+
+    def __init__(self, info: ModelInfo, engine: Engine, crop_engine: Engine | None = None) -> None:
+        self.info = info
+        self._engine, self._crop_engine = engine, crop_engine
+        self._thresholds = np.array(info.thresholds, np.float32)
+        self.useful_side = max(info.input_size, _SECOND_LOOK_ZOOM * info.crop_size)
+
+    @classmethod
+    def open(cls, model: str | Path | ModelFile, device: str = "auto") -> Detector:
+        file = model if isinstance(model, ModelFile) else ModelFile.load(model)
+        graphs = [file.parts[name] for name in (GRAPH, CROP_GRAPH) if name in file.parts]
+        return cls(file.info, *(open_engine(graph, device) for graph in graphs))
+
+    def warm_up(self) -> None:
+        """Compiles the second look, which otherwise waits for the first object to be found."""
+        if self._crop_engine:
+            self._crop_engine(np.zeros((1, self.info.crop_size, self.info.crop_size, 3), np.uint8))
+
+    def load(self, source: PhotoSource) -> Photo:
+        """Decodes no more pixels than the model can use."""
+        return load_photo(source, self.useful_side)
+
+    def __call__(self, photo: Photo, min_score: float | None = None) -> Detections:
+        """One detection an object, best first, at or above the model's own thresholds or
+        `min_score`, in the pixels of the original."""
+        floors = self._thresholds if min_score is None else self._thresholds * 0 + min_score
+        small = fit(photo.rgb, self.info.input_size)
+        height, width = small.shape[:2]
+        outputs = self._engine(pad_to_step(small)[None])
+        found = _suppress(
+            *(output[0] for output in outputs), floor=max(floors.min() * _VOTER_SHARE, 1e-3)
+        )
+        found = found[found.scores >= floors[found.class_ids]].clipped(0, 0, width, height)
+        if self._crop_engine is not None and len(found):
+            height, width = photo.rgb.shape[:2]
+            found = found.scaled(width / small.shape[1], height / small.shape[0])
+            found = self._look_again(self._crop_engine, photo.rgb, found[:MAX_SECOND_LOOKS])
+            found = found[found.scores >= floors[found.class_ids]]
+        found = found[(found.xyxy[:, 2:] > found.xyxy[:, :2]).all(1)]
+        return found.scaled(photo.width / width, photo.height / height)
+
+    def _look_again(self, engine: Engine, rgb: np.ndarray, found: Detections) -> Detections:
+        size = self.info.crop_size
+        scores, keypoints = found.scores.copy(), found.keypoints.copy()
+        for i, points in enumerate(keypoints):
+            for _ in range(2):
+                matrix = crop_matrix(points[:, :2], size)
+                presence, precise = engine(warp(rgb, matrix, (size, size))[None])
+                moved = np.abs(points[:, :2] @ matrix[:, :2].T + matrix[:, 2] - precise[0, :, :2])
+                back = cv2.invertAffineTransform(matrix)
+                points[:] = precise[0]
+                points[:, :2] = points[:, :2] @ back[:, :2].T + back[:, 2]
+                if moved.max() < size / 8 or presence[0] < 0.1:  # else the crop was badly framed
+                    break
+            scores[i] = np.sqrt(scores[i]) * presence[0]
+        kept = _best_of_overlapping(point_squares(keypoints), scores, _SAME_POSE_IOU)
+        return replace(found, scores=scores, keypoints=keypoints)[kept]
+
+
+def checked_score(score: float | None) -> float | None:
+    if score is not None and not 0 <= score <= 1:
+        raise UsageError(f"a score threshold runs from 0 to 1, not {score}")
+    return score
+
+
+def require_keypoints(info: ModelInfo, count: int, task: str) -> None:
+    if len(info.keypoints) != count:
+        has = f"{len(info.keypoints)} keypoints" if info.keypoints else "boxes only"
+        needs = f"{count} keypoints" if count else "boxes only"
+        raise UsageError(f"the model is for another task: it gives {has}, and {task} needs {needs}")
+
+
+def pad_to_step(rgb: np.ndarray) -> np.ndarray:
+    below, right = -rgb.shape[0] % _SHAPE_STEP, -rgb.shape[1] % _SHAPE_STEP
+    return cv2.copyMakeBorder(rgb, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(0, 0, 0))
+
+
+def _best_of_overlapping(xyxy: np.ndarray, scores: np.ndarray, iou: float) -> np.ndarray:
+    xywh = np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]]).astype(float)
+    return np.asarray(cv2.dnn.NMSBoxes(xywh, scores, 0.0, iou), int)  # type: ignore[arg-type]
+
+
+def _suppress(
+    boxes: np.ndarray, scores: np.ndarray, keypoints: np.ndarray | None = None, *, floor: float
+) -> Detections:
+    """Takes (4, n), (classes, n) and (k, 3, n). Suppression ignores the class, so an object gets
+    one; the candidates on an object then vote on its box and class."""
+    best = scores.max(0)
+    rows = np.flatnonzero(best >= floor)
+    if len(rows) > MAX_CANDIDATES:
+        rows = rows[np.argsort(-best[rows])[:MAX_CANDIDATES]]
+    xyxy, by_class, best = boxes[:, rows].T, scores[:, rows].T, best[rows]
+    k = 0 if keypoints is None else len(keypoints)
+    if not len(rows):
+        return Detections.labels(k=k)
+    points = np.empty((len(rows), 0, 3), np.float32)
+    if keypoints is not None:
+        points = keypoints[..., rows].transpose(2, 0, 1)
+    extents, iou = (point_squares(points), _SAME_POSE_IOU) if k > 1 else (xyxy, _SAME_OBJECT_IOU)
+    kept = _best_of_overlapping(extents, best, iou)
+    votes = (iou_matrix(extents[kept], extents) > _VOTER_IOU) * best**2
+    votes[np.arange(len(kept)), kept] = best[kept] ** 2 + 1e-12
+    votes /= votes.sum(1, keepdims=True)
+    # Keypoints stay the best candidate's: a neighbour may have them in the opposite order.
+    return Detections(votes @ xyxy, (votes @ by_class).argmax(1), best[kept], points[kept])

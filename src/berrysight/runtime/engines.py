@@ -1,0 +1,89 @@
+"""Runs an ONNX graph on OpenVINO or ONNX Runtime, with their telemetry kept out."""
+
+import os
+import platform
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from berrysight.core.errors import UsageError
+
+# Takes uint8 pixels of (1, height, width, 3), and gives the graph's outputs in order.
+Engine = Callable[[np.ndarray], list[np.ndarray]]
+
+DEVICES = ("auto", "openvino", "cpu", "cuda")
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+
+
+def open_engine(graph: bytes, device: str = "auto") -> Engine:
+    """A device that is absent is an error: there is no silent fall back."""
+    if device not in DEVICES:
+        raise UsageError(f"unknown device {device!r}: choose from {', '.join(DEVICES)}")
+    if device == "auto":
+        on_x86 = platform.machine().lower() in ("x86_64", "amd64")
+        device = "openvino" if on_x86 or not find_spec("onnxruntime") else "cpu"
+    return _OpenVino(graph) if device == "openvino" else _onnx_runtime(graph, device)
+
+
+@cache
+def _openvino_core() -> Any:
+    # Importing OpenVINO also imports its converter, which reports the import over the network.
+    # A None entry makes that one import fail, which OpenVINO allows for.
+    converter = "openvino.tools.ovc"
+    blocked = sys.modules.setdefault(converter, None) is None  # type: ignore[arg-type]
+    try:
+        import openvino
+    finally:
+        if blocked:
+            del sys.modules[converter]
+    return openvino.Core()
+
+
+class _OpenVino:
+    """Compiles for each picture shape, since fixed shapes run faster, and keeps the latest few."""
+
+    def __init__(self, graph: bytes) -> None:
+        try:
+            self._model = _openvino_core().read_model(graph)
+        except RuntimeError as error:
+            raise UsageError("the model's graph is damaged: OpenVINO cannot read it") from error
+        self._request = lru_cache(maxsize=6)(self._compile)
+        self._lock = threading.Lock()
+
+    def _compile(self, shape: tuple[int, ...]) -> Any:
+        model = self._model.clone()
+        model.reshape(list(shape))
+        # Left alone, OpenVINO decodes in 16 bits where it can, which moves boxes by pixels.
+        options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
+        return _openvino_core().compile_model(model, "CPU", options).create_infer_request()
+
+    def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
+        with self._lock:
+            return list(self._request(pixels.shape).infer(pixels, share_inputs=True).values())
+
+
+def import_onnxruntime() -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    try:
+        import onnxruntime
+    except ImportError:
+        raise UsageError("this needs ONNX Runtime: pip install onnxruntime") from None
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def _onnx_runtime(graph: bytes, device: str) -> Engine:
+    runtime, provider = import_onnxruntime(), _PROVIDERS[device]
+    absent = UsageError(f"device {device} is absent: ONNX Runtime has no working {provider} here")
+    if provider not in runtime.get_available_providers():
+        raise absent
+    session = runtime.InferenceSession(graph, providers=[provider])
+    session.disable_fallback()
+    if provider not in session.get_providers():
+        raise absent
+    return lambda pixels: session.run(None, {"image": pixels})
