@@ -1,0 +1,1 @@
+"""The networks, each a short composition of blocks. Needs PyTorch."""
