@@ -1,0 +1,1 @@
+"""Labelled photos: one module per label format, plus checks and splits."""
