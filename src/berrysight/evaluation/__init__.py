@@ -1,0 +1,1 @@
+"""Metrics and plots for a model file on labelled photos."""

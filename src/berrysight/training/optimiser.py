@@ -1,0 +1,126 @@
+"""Muon (Jordan et al., 2024) for the hidden layers, AdamW for the rest, and the weight average."""
+
+import copy
+import math
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from berrysight.nets.network import Network
+
+_WARM_UP = 0.04  # of the run
+_BACKBONE_SHARE = 0.5  # of the rate, where the backbone starts from learnt weights
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum whose step is made orthogonal, and scaled to the size of an AdamW step.
+
+    PyTorch's own takes only 2-D weights, one at a time; this batches convolutions of one shape.
+    """
+
+    def __init__(self, groups: list[dict[str, Any]], dtype: torch.dtype) -> None:
+        super().__init__(groups, {"lr": 0.0, "weight_decay": 0.0})
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            by_shape = defaultdict(list)
+            for weight in group["params"]:
+                by_shape[weight.shape].append(weight)
+            for weights in by_shape.values():
+                steps = _orthogonal(
+                    torch.stack([self._nesterov(w) for w in weights]).to(self.dtype)
+                )
+                rate = group["lr"] * 0.2 * math.sqrt(max(steps.shape[1:]))
+                for weight, step in zip(weights, steps, strict=True):
+                    weight.mul_(1 - group["lr"] * group["weight_decay"])
+                    weight.add_(step.reshape(weight.shape), alpha=-rate)
+
+    def _nesterov(self, weight: Tensor) -> Tensor:
+        assert weight.grad is not None
+        if not self.state[weight]:
+            self.state[weight]["momentum"] = torch.zeros_like(weight)
+        momentum = self.state[weight]["momentum"].lerp_(weight.grad, 0.1)
+        return weight.grad.lerp(momentum, 0.9).flatten(1)
+
+
+def _orthogonal(x: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring every singular value of (n, rows, columns) near 1."""
+    if x.shape[1] > x.shape[2]:
+        return _orthogonal(x.mT).mT
+    x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(
+            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
+        )
+    return x
+
+
+class Optimiser:
+    """Steps a network along a warm-up and a linear decay, and keeps its moving average."""
+
+    def __init__(self, network: Network, rate: float, pretrained: bool, dtype: torch.dtype) -> None:
+        self.network = network
+        self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        # A biased convolution is an output or a gate, whose rows differ too much for Muon.
+        hidden = {
+            id(m.weight)
+            for m in network.modules()
+            if isinstance(m, nn.Conv2d) and m.groups == 1 and m.bias is None and m.in_channels > 3
+        }
+        groups = defaultdict(list)
+        for name, weight in network.named_parameters():
+            if not weight.requires_grad:
+                continue
+            share = _BACKBONE_SHARE if pretrained and "backbone." in name else 1.0
+            groups[id(weight) in hidden, share, 0.05 * (weight.ndim > 1)].append(weight)
+        muon, adam = (
+            [
+                {"params": weights, "peak": rate * share, "weight_decay": decay}
+                for (is_hidden, share, decay), weights in groups.items()
+                if is_hidden == wanted
+            ]
+            for wanted in (True, False)
+        )
+        self.parts = [Muon(muon, dtype), torch.optim.AdamW(adam, betas=(0.9, 0.99), fused=True)]
+        self._pairs = [
+            (mean, now)
+            for mean, now in zip(
+                self.average.state_dict().values(), network.state_dict().values(), strict=True
+            )
+            if now.is_floating_point()
+        ]
+        # Shared weights are listed under each of their names, and must be averaged once.
+        self._pairs = list({mean.data_ptr(): (mean, now) for mean, now in self._pairs}.values())
+
+    def step(self, step: int, progress: float) -> bool:
+        """Returns False, and changes no weight, if a gradient is not finite."""
+        if not nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True).isfinite():
+            return False
+        factor = min(1, 0.05 + progress / _WARM_UP) * min(1, 0.01 + (1 - progress) / 0.8)
+        for part in self.parts:
+            for group in part.param_groups:
+                group["lr"] = group["peak"] * factor
+            part.step()
+            part.zero_grad()
+        # The average spans about the last twentieth of the steps so far, however long the run.
+        means, nows = zip(*self._pairs, strict=True)
+        torch._foreach_lerp_(means, nows, min(1.0, 20 / (step + 1)))
+        return True
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "network": self.network.state_dict(),
+            "average": self.average.state_dict(),
+            "parts": [part.state_dict() for part in self.parts],
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state["network"])
+        self.average.load_state_dict(state["average"])
+        for part, stored in zip(self.parts, state["parts"], strict=True):
+            part.load_state_dict(stored)

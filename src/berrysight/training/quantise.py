@@ -1,0 +1,60 @@
+"""Calibrated INT8 (QDQ) for a graph's convolutions. Decoding stays in float."""
+
+import logging
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from berrysight.runtime.engines import import_onnxruntime
+
+_INTEGER_OPS = ("Conv", "Add", "Relu", "Resize", "Concat", "MaxPool")
+
+
+class _Pictures:
+    def __init__(self, pictures: Sequence[np.ndarray]) -> None:
+        self._feeds = ({"image": picture} for picture in pictures)
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(self._feeds, None)
+
+
+def quantise(graph: bytes, pictures: Sequence[np.ndarray]) -> bytes:
+    """`pictures` are inputs like those that the graph will get."""
+    import_onnxruntime()
+    from onnxruntime import quantization
+
+    model = onnx.load_from_string(graph)
+    with tempfile.TemporaryDirectory() as folder:
+        source, result = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        source.write_bytes(graph)
+        logging.disable(logging.WARNING)  # it advises folding that the export has already done
+        try:
+            quantization.quantize_static(
+                source,
+                result,
+                _Pictures(pictures),
+                nodes_to_quantize=_trunk(model.graph),
+                per_channel=True,
+                reduce_range=True,  # with all 8 bits, sums overflow on CPUs that lack VNNI
+                activation_type=quantization.QuantType.QUInt8,
+                extra_options={"CalibMovingAverage": True},
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return result.read_bytes()
+
+
+def _trunk(graph: onnx.GraphProto) -> list[str]:
+    """The layers that feed a later convolution: all but the output layers and what follows."""
+    needed: set[str] = set()
+    names = []
+    for node in reversed(graph.node):
+        feeds = not needed.isdisjoint(node.output)
+        if feeds or node.op_type == "Conv":
+            needed.update(node.input)
+        if feeds and node.op_type in _INTEGER_OPS:
+            names.append(node.name)
+    return names

@@ -1,0 +1,208 @@
+"""A whole training run: a dataset in, `model.berry` and its figures out."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from berrysight.core.errors import UsageError
+from berrysight.core.files import require_empty
+from berrysight.core.progress import Progress, quiet
+from berrysight.datasets.classes import class_sets
+from berrysight.datasets.dataset import Dataset, Sample, digest
+from berrysight.evaluation.plots import plot_history
+from berrysight.evaluation.scores import evaluate, predict
+from berrysight.evaluation.thresholds import fit_thresholds
+from berrysight.nets.backbones import Stages
+from berrysight.nets.network import Network
+from berrysight.runtime.detector import Detector
+from berrysight.runtime.modelfile import ModelFile
+from berrysight.training import checkpoint, plan
+from berrysight.training.batches import Batches
+from berrysight.training.depthwise import speed_up_depthwise
+from berrysight.training.export import torch_engines
+from berrysight.training.loop import Loop, Position
+from berrysight.training.optimiser import Optimiser
+from berrysight.training.options import DEFAULT_MINUTES, TrainOptions
+from berrysight.training.packaging import Int8LossError, float_model, int8_model
+from berrysight.training.processes import Process, joined
+from berrysight.training.views import Views
+from berrysight.training.weights import inherit
+
+_RATE, _FINE_TUNING_RATE = 2e-3, 1e-3
+_INT8_CHECK_PHOTOS, _MOST_VAL_PHOTOS = 150, 300
+
+
+def train(
+    dataset: Dataset,
+    out: Path,
+    options: TrainOptions,
+    resume: bool = False,
+    progress: Progress = quiet,
+    started: float | None = None,
+) -> dict[str, Any] | None:
+    """Trains, writes `out/model.berry`, and returns its figures (None in all processes but one).
+
+    A budget in minutes counts from `started`, a `time.monotonic()` value, export included.
+
+    >>> train(read_dataset(Path("my-photos")), Path("runs/mine"), TrainOptions(minutes=10))
+    """
+    started = started or time.monotonic()
+    stored = (
+        checkpoint.load_checkpoint(out) if resume and (out / checkpoint.NAME).exists() else None
+    )
+    with joined() as process:
+        if not stored:
+            require_empty(out, "add --resume to go on with that run, or choose another folder")
+        options = options.resuming(stored["options"]) if stored else options
+        progress("Preparing", 0)
+        run = _Run(dataset.require_sound(), out, options, process, stored)
+        at = Position(**stored["position"]) if stored else Position()
+        at.seconds += time.monotonic() - started
+        run.loop(progress).run(at)
+    if process.rank:
+        return None
+    progress("Exporting", 1)
+    return run.finish(at)
+
+
+class _Run:
+    def __init__(
+        self,
+        dataset: Dataset,
+        out: Path,
+        options: TrainOptions,
+        process: Process,
+        stored: dict[str, Any] | None,
+    ) -> None:
+        self.dataset, self.out, self.options, self.process = dataset, out, options, process
+        self.parent = ModelFile.load(options.start_from, True) if options.start_from else None
+        self.info = plan.describe(dataset, options, self.parent.info if self.parent else None)
+        self.arch = plan.arch_of(self.info)
+        self.photos = plan.divide(dataset, options)
+        self.digest = digest(dataset.samples)
+        self.class_sets = class_sets(dataset.classes, options.class_map, self.info.classes)
+        if stored and stored["data"] != self.digest:
+            raise UsageError("the photos or labels have changed since this run began")
+        torch.manual_seed(options.seed)
+        network = self._build(download=options.pretrained and not self.parent and not stored)
+        learnt = bool(self.parent) or (options.pretrained and self.arch.config.has_pretrained)
+        for stages in network.modules():
+            if learnt and isinstance(stages, Stages):
+                stages.freeze_stem()
+        rate = options.rate or (_FINE_TUNING_RATE if self.parent else _RATE)
+        self.optimiser = Optimiser(network, rate, learnt, process.dtype)
+        if stored:
+            self.optimiser.load_state_dict(stored["optimiser"])
+        if process.device.type == "cpu":
+            speed_up_depthwise(network)
+
+    def _build(self, download: bool) -> Network:
+        network = self.arch.config.build(len(self.info.classes), len(self.info.keypoints), download)
+        if self.parent:
+            inherit(network, self.info.classes, self.parent)
+        return network.to(self.process.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def loop(self, progress: Progress) -> Loop:
+        options, photos, dataset = self.options, self.photos, self.dataset
+        views = Views(photos.train, len(dataset.classes), self.info.input_size, dataset.flip_idx)
+        unlabelled = plan.unlabelled_table(photos.train, self.info, options)
+        seed = (options.seed, self.process.rank)
+        batches = Batches(views, self.arch, options.batch_size, seed, self.class_sets, unlabelled)
+        views_a_step = options.batch_size * self.process.count
+        steps = math.ceil((options.epochs or 0) * len(photos.train) / views_a_step)
+        budget_s = 60 * (options.minutes or DEFAULT_MINUTES)
+        training_s = max(budget_s - self._finishing_s(), budget_s / 3) if not steps else 0
+
+        def share_done(at: Position) -> float:
+            return at.step / steps if steps else at.seconds / training_s
+
+        return Loop(
+            self.optimiser, batches, self.process, share_done, self._score, self._save, progress
+        )
+
+    def _finishing_s(self) -> float:
+        """A generous estimate of the time that `finish` needs, from the time of one photo."""
+        detector, sample = self._live_detector(), self.photos.train[0]
+        times = []
+        for _ in range(3):
+            start = time.monotonic()
+            detector(detector.load(sample.path), min_score=1)
+            times.append(time.monotonic() - start)
+        passes = len(self.photos.held_out) + 2 * min(len(self.photos.val), _MOST_VAL_PHOTOS)
+        passes += 2 * min(len(self.photos.train), _INT8_CHECK_PHOTOS) * self.arch.int8
+        return 10 + passes * min(times)
+
+    def _live_detector(self) -> Detector:
+        return Detector(self.info, *torch_engines(self.optimiser.average).values())
+
+    def _summary(self, detector: Detector, samples: Sequence[Sample]) -> dict[str, Any]:
+        return evaluate(detector, samples, self.dataset.classes, self.options.class_map).summary()
+
+    def _score(self) -> dict[str, float]:
+        samples = self.photos.held_out or self.photos.val[:50]
+        summary = self._summary(self._live_detector(), samples) if samples else {}
+        return {
+            key: summary[key] for key in ("map50", "bend_mae_deg") if summary.get(key) is not None
+        }
+
+    def _save(self, at: Position) -> None:
+        state = {
+            "options": asdict(self.options),
+            "data": self.digest,
+            "position": asdict(at),
+            "optimiser": self.optimiser.state_dict(),
+        }
+        checkpoint.save_checkpoint(self.out, state)
+        if at.history:
+            plot_history(at.history, self.out / "curves.png")
+
+    def finish(self, at: Position) -> dict[str, Any]:
+        options, photos = self.options, self.photos
+        provenance = {
+            "berrysight": version("berrysight"),
+            "options": asdict(options)
+            | {"start_from": self.parent and Path(str(options.start_from)).name},
+            "data": self.digest,
+            "photos": len(photos.train),
+            "steps": at.step,
+        }
+        info = replace(self.info, provenance=provenance)
+        file = float_model(self.optimiser.average, info, photos.train[0])
+        notes = []
+        if options.precision == "int8" or (options.precision == "auto" and self.arch.int8):
+            order = np.random.default_rng(options.seed).permutation(len(photos.train))
+            checked = photos.held_out[:100] + [photos.train[i] for i in order]
+            try:
+                file = int8_model(
+                    file, checked[:_INT8_CHECK_PHOTOS], self.dataset.classes, options.class_map
+                )
+            except Int8LossError as error:
+                notes.append(f"{error}, so the model is in float")
+        if photos.held_out and not info.keypoints:
+            found = predict(Detector.open(file), photos.held_out)
+            thresholds = fit_thresholds([s.labels for s in photos.held_out], found, self.class_sets)
+            file = replace(file, info=replace(file.info, thresholds=thresholds))
+        file.save(self.out / "model.berry")
+
+        val = photos.val[:: math.ceil(len(photos.val) / _MOST_VAL_PHOTOS) or 1]
+        before = None
+        if val and self.parent:
+            try:
+                before = self._summary(Detector.open(self.parent), val)
+            except UsageError:
+                notes.append("the starting model has other classes, so there is no score for it")
+        return {
+            "model": str(self.out / "model.berry"),
+            "precision": file.info.precision,
+            "steps": at.step,
+            "before": before,
+            "after": self._summary(Detector.open(file), val) if val else None,
+            "notes": notes,
+        }

@@ -1,0 +1,53 @@
+"""A network's weights into a model file, and back out of one."""
+
+from collections.abc import Sequence
+
+import safetensors.torch
+import torch
+
+from berrysight.core.names import name_key
+from berrysight.nets.archs import find_arch
+from berrysight.nets.network import Network
+from berrysight.runtime.modelfile import WEIGHTS, ModelFile
+
+_FP16_MAX = 65504
+
+
+def pack_weights(network: Network) -> bytes:
+    """Unfused, in FP16. Batch-norm variances stay FP32, since they outrun FP16's range."""
+    tensors = {}
+    for name, tensor in network.state_dict().items():
+        halve = tensor.is_floating_point() and not name.endswith("running_var")
+        stored = tensor.clamp(-_FP16_MAX, _FP16_MAX).half() if halve else tensor.clone()
+        tensors[name] = stored.cpu().contiguous()
+    return safetensors.torch.save(tensors)
+
+
+def load_network(file: ModelFile) -> Network:
+    """The network of a model file that was opened with its weights. Nothing is downloaded."""
+    info = file.info
+    config = find_arch(info.arch, info.config).config
+    network = config.build(len(info.classes), len(info.keypoints), pretrained=False)
+    network.load_state_dict(safetensors.torch.load(file.parts[WEIGHTS]))
+    return network.eval()
+
+
+@torch.no_grad()
+def inherit(network: Network, classes: Sequence[str], parent: ModelFile) -> None:
+    """Copies what fits from `parent`. Classes of the same name keep what they learnt."""
+    old = load_network(parent)
+    stored = old.state_dict()
+    for name, tensor in network.state_dict().items():
+        if name in stored and stored[name].shape == tensor.shape:
+            tensor.copy_(stored[name])
+    known = {name_key(name): i for i, name in enumerate(parent.info.classes)}
+    layers = zip(network.head.class_layers(), old.head.class_layers(), strict=True)
+    for (layer, first), (old_layer, _) in layers:
+        for new, was in zip(layer.parameters(), old_layer.parameters(), strict=True):
+            end, old_end = first + len(classes), first + len(known)
+            new[:first] = was[:first]
+            if len(new) - end == len(was) - old_end:
+                new[end:] = was[old_end:]
+            for i, name in enumerate(classes):  # a new class starts as the mean of the old ones
+                j = known.get(name_key(name))
+                new[first + i] = was[first:old_end].mean(0) if j is None else was[first + j]

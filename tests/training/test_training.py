@@ -1,0 +1,201 @@
+import copy
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from berrysight import BerrysightError, Scout
+from berrysight.core.detections import Detections
+from berrysight.datasets.dataset import Dataset, Sample
+from berrysight.datasets.formats import read_dataset, write_dataset
+from berrysight.media.photos import load_photo, save_jpeg
+from berrysight.nets.lite_head import LiteHead
+from berrysight.runtime.detector import Detector
+from berrysight.runtime.modelfile import WEIGHTS, ModelFile
+from berrysight.sim.beds import write_beds
+from berrysight.training.checkpoint import load_checkpoint
+from berrysight.training.depthwise import speed_up_depthwise
+from berrysight.training.export import torch_engines
+from berrysight.training.options import TrainOptions
+from berrysight.training.run import train
+from berrysight.training.views import Views
+from berrysight.training.weights import load_network
+
+QUICK = ["--no-pretrained", "--size", "64", "--batch", "4", "--precision", "fp32"]
+
+
+@pytest.fixture(scope="module")
+def beds(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("beds")
+    write_beds(folder, 16, (192, 192), objects=2)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def sticks(tmp_path_factory):
+    """Bent sticks with a white, a red and a black joint."""
+    folder, samples = tmp_path_factory.mktemp("sticks"), []
+    for i in range(32):
+        rng = np.random.default_rng(i)
+        z = np.array([-17j, rng.uniform(-14, 14), 17j]) * np.exp(1j * rng.uniform(0, 7))
+        points = (np.column_stack([z.real, z.imag]) + rng.uniform(26, 38, 2)).astype(np.int32)
+        rgb = np.full((64, 64, 3), rng.integers(90, 140), np.uint8)
+        cv2.polylines(rgb, [points], False, (40, 200, 40), 3)
+        for point, colour in zip(points.tolist(), [(255,) * 3, (255, 0, 0), (0,) * 3], strict=True):
+            cv2.circle(rgb, point, 4, colour, -1)
+        save_jpeg(rgb, folder / f"{i}.jpg")
+        box, keypoints = (
+            [*points.min(0) - 5, *points.max(0) + 5],
+            np.column_stack([points + 0.5, [2] * 3]),
+        )
+        labels = Detections.labels(box, [0], keypoints, 3)
+        samples.append(Sample(folder / f"{i}.jpg", 64, 64, labels, "train" if i % 4 else "val"))
+    return Dataset(("stick",), samples, ("P1", "P2", "P3"), (0, 1, 2))
+
+
+def berrysight(*arguments, launcher=()):
+    return [sys.executable, *launcher, "-m", "berrysight", *map(str, arguments)]
+
+
+@pytest.mark.parametrize("arch", ["sgsnet", "gelan-s"])
+def test_the_box_networks_learn_and_export(tmp_path, beds, arch):
+    options = TrainOptions(
+        arch, pretrained=False, epochs=130, input_size=64, batch_size=12, rate=4e-3
+    )
+    assert train(read_dataset(beds), tmp_path, options)["after"]["map50"] > 0.5
+    assert (tmp_path / "curves.png").exists()
+    file = ModelFile.load(tmp_path / "model.berry", with_weights=True)
+    wide = load_photo(load_photo(beds / "val/images/bed_3.jpg").rgb[40:148])  # 16:9
+    direct = Detector(file.info, *torch_engines(load_network(file)).values())(wide, 0.02)
+    exported = Detector.open(file)(wide, 0.02)
+    assert len(direct) and exported.xyxy == pytest.approx(direct.xyxy, abs=0.1)
+
+
+@pytest.mark.parametrize(("arch", "epochs"), [("stem-yolo", 130), ("pose-n", 130)])
+def test_the_keypoint_networks_learn_and_export(tmp_path, sticks, arch, epochs):
+    options = TrainOptions(arch, epochs=epochs, input_size=64, rate=4e-3)
+    after = train(sticks, tmp_path, options)["after"]
+    assert after["map50"] > 0.8 and after["missed_rate"] <= 0.25 and after["bend_mae_deg"] < 15
+
+
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path, beds):
+    def command(out):
+        return berrysight("train", beds, "--out", tmp_path / out, "--epochs", 12, *QUICK)
+
+    subprocess.run(command("whole"), check=True)
+    with subprocess.Popen(command("broken")) as run:
+        while not (tmp_path / "broken/checkpoint.pt").exists() and run.poll() is None:
+            time.sleep(0.01)
+        run.kill()
+    assert load_checkpoint(tmp_path / "broken")["position"]["share"] < 1
+    subprocess.run(berrysight("train", beds, "--out", tmp_path / "broken", "--resume"), check=True)
+    whole, broken = (
+        ModelFile.load(tmp_path / n / "model.berry", True) for n in ("whole", "broken")
+    )
+    assert whole.parts[WEIGHTS] == broken.parts[WEIGHTS]
+
+
+def test_two_processes_train_together(tmp_path, beds):
+    launcher = (
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        "2",
+        "--master-addr",
+        "127.0.0.1",
+    )
+    launcher += ("--master-port", "29617")
+    command = berrysight("train", beds, "--out", tmp_path, "--epochs", 4, *QUICK, launcher=launcher)
+    subprocess.run(command, check=True, timeout=600)
+    assert ModelFile.load(tmp_path / "model.berry").info.provenance["steps"] == 4 * 12 // (2 * 4)
+
+
+def test_an_earlier_run_is_kept_and_a_resume_cannot_change_it(cli, tmp_path, beds):
+    assert cli("train", beds, "--out", tmp_path, "--epochs", 1, *QUICK).status == 0
+    model = (tmp_path / "model.berry").read_bytes()
+    assert "--resume" in cli("train", beds, "--out", tmp_path, "--epochs", 1).err
+    assert "cannot change" in cli("train", beds, "--out", tmp_path, "--epochs", 5, "--resume").err
+    assert (tmp_path / "model.berry").read_bytes() == model
+
+
+def test_a_non_finite_loss_stops_and_keeps_the_checkpoint(tmp_path, beds, monkeypatch):
+    loss, calls = LiteHead.loss, iter(range(99))
+    monkeypatch.setattr(
+        LiteHead,
+        "loss",
+        lambda *a: {k: v * (np.nan if next(calls) > 8 else 1) for k, v in loss(*a).items()},
+    )
+    with pytest.raises(BerrysightError, match="not finite at step 3"):
+        train(read_dataset(beds), tmp_path, TrainOptions(pretrained=False, epochs=9, input_size=64))
+    stored = load_checkpoint(tmp_path)["optimiser"]["network"]
+    assert all(tensor.isfinite().all() for tensor in stored.values())
+
+
+def test_fine_tuning_keeps_known_classes_in_any_order_and_takes_coarse_labels(cli, tmp_path, bed):
+    drawn = write_beds(tmp_path / "drawn", 8, (480, 480), objects=6)
+    relabel = np.array([2, 1, 1, 1, 0])
+    samples = [
+        replace(s, labels=replace(s.labels, class_ids=relabel[s.labels.class_ids]))
+        for s in drawn.samples
+    ]
+    write_dataset(Dataset(("Ripe", "unripe", "flower"), samples), tmp_path / "data", "voc")
+    result = cli(
+        *("train", tmp_path / "data", "--from", "sgsnet-lite", "--out", tmp_path / "run", "--json"),
+        *("--map", "unripe=young,expanding,turning", "--epochs", 2, "--batch", 4, "--rate", 1e-4),
+    ).lines[0]
+    assert result["before"]["per_class"]["Ripe"]["map50"] > 0.9
+    assert result["after"]["per_class"]["Ripe"]["map50"] > 0.9
+    assert Scout(result["model"])(bed.rgb).counts["turning"] > 0
+
+
+def test_a_new_class_list_and_an_unsplit_dataset(cli, tmp_path, beds):
+    drawn = read_dataset(beds)
+    samples = [replace(s, split="", labels=s.labels[s.labels.class_ids < 2]) for s in drawn.samples]
+    write_dataset(Dataset(("apple", "pear"), samples), tmp_path / "data", "labelme")
+    run = cli(
+        "train",
+        tmp_path / "data",
+        "--from",
+        "sgsnet-lite",
+        "--out",
+        tmp_path / "run",
+        "--epochs",
+        1,
+        "--json",
+        *QUICK[1:],
+    )
+    assert Scout(run.lines[0]["model"]).stages == ("apple", "pear")
+    scored = cli("eval", run.lines[0]["model"], tmp_path / "data", "--json").lines[0]
+    assert scored["images"] == run.lines[0]["after"]["images"] <= 5
+
+
+def test_stem_lite_fine_tunes_into_int8_or_says_why_not(tmp_path, sticks):
+    result = train(sticks, tmp_path, TrainOptions(start_from="stem-lite", epochs=1, batch_size=4))
+    info = ModelFile.load(result["model"]).info
+    assert info.crop_size == 128 and ("int8_cost" in info.provenance) == (not result["notes"])
+
+
+@pytest.mark.parametrize("flip_idx", [None, (0, 1, 2)])
+def test_keypoints_are_mirrored_only_with_flip_idx(sticks, flip_idx):
+    views, rng = Views(sticks.samples[:1], 1, 64, flip_idx), np.random.default_rng(0)
+    points = [views.canvas(64, rng)[1].keypoints[0] for _ in range(20)]
+    points += [p for p in (views.crop(0, 64, rng)[1] for _ in range(20)) if p.any()]
+    hands = {np.sign(np.linalg.det(p[1:, :2] - p[0, :2])) for p in points}
+    assert len(hands) == (2 if flip_idx else 1)
+
+
+@pytest.mark.parametrize(("kernel", "stride", "side"), [(5, 1, 9), (5, 2, 9), (5, 2, 8), (3, 2, 8)])
+def test_the_fast_depthwise_gradients_equal_pytorchs(kernel, stride, side):
+    plain = torch.nn.Conv2d(6, 6, kernel, stride, kernel // 2, groups=6, bias=False)
+    fast, x = copy.deepcopy(plain), torch.randn(2, 6, side, side + 3, requires_grad=True)
+    speed_up_depthwise(fast)
+    expected, actual = (
+        torch.autograd.grad(m(x).square().sum(), (x, m.weight)) for m in (plain, fast)
+    )
+    assert type(fast) is not type(plain)
+    assert all(torch.allclose(a, b, atol=1e-4) for a, b in zip(expected, actual, strict=True))
