@@ -1,0 +1,1 @@
+"""Drawn beds and seedlings with exact truth."""
