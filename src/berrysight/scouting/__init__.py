@@ -1,0 +1,1 @@
+"""Flowers and fruit counted by stage, and the reports made from the counts."""

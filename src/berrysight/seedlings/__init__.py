@@ -1,0 +1,1 @@
+"""The geometry of a seedling's arch-back, and the decisions made from it."""
