@@ -4,6 +4,9 @@ import math
 
 import numpy as np
 
+from berrysight.station.simulator import SimulatedRig
+from berrysight.station.watcher import Watcher
+
 FOCAL_PX, WIDTH, HEIGHT, DISTANCE_MM = 700.0, 640, 480, 300.0
 FIELD_OF_VIEW_DEG = 2 * math.degrees(math.atan(WIDTH / 2 / FOCAL_PX))
 
@@ -25,3 +28,32 @@ def seen(plant, turn_deg, tilt_deg=0.0, mirrored=False, axis_mm=0.0):
     return np.column_stack(
         [WIDTH / 2 + x, HEIGHT / 2 - profile.imag * FOCAL_PX / depth, np.ones(3)]
     )
+
+
+class StickRig(SimulatedRig):
+    """The simulated table with a stick plant on it. Keypoints go straight to `find`."""
+
+    def __init__(self, sense=1, noise_px=0.5, **camera):
+        super().__init__(360.0, 3600.0)
+        self.sense, self.noise_px, self.camera = sense, noise_px, camera
+        self.rng = np.random.default_rng(0)
+        self.put(130, 0)
+
+    def put(self, bend_deg, azimuth_deg, slips_at_s=math.inf):
+        self.load(self.scene)
+        self.plant, self.azimuth_deg = stick_plant(bend_deg, azimuth_deg), azimuth_deg
+        self.slips_at_s = self.clock() + slips_at_s
+
+    def scene(self, turn_deg, speed):
+        self.turn_deg = self.sense * turn_deg - 20 * (self.clock() > self.slips_at_s)
+        return np.broadcast_to(self.rng.integers(0, 255, 3, np.uint8), (HEIGHT, WIDTH, 3))
+
+    def find(self, rgb):
+        noise = self.rng.normal(0, self.noise_px, (3, 3)) * (1, 1, 0)
+        return seen(self.plant, self.turn_deg, **self.camera) + noise
+
+    def facing_deg(self):
+        return self.azimuth_deg + self.sense * self.settle()
+
+    def watcher(self, rig):
+        return Watcher(rig, self, self, lambda rgb: self.find(rgb), self.clock)

@@ -15,7 +15,7 @@ from berrysight.media.resize import fit
 _SIDE, _BAND = 32, 12  # a 32 px thumbnail's lowest 12 x 12 frequencies
 _MIN_CORRELATION = 0.85
 THUMBNAIL, _MIN_AGREEMENT = 64, 0.45
-_NEIGHBOURS = 12
+_NEIGHBOURS, _MOST_TRIED = 12, 200
 _ORDERS = np.arange(_BAND)
 # Photos share their broad layout far more often than their detail, so detail is weighted up.
 _WEIGHTS = np.hypot(_ORDERS[:, None], _ORDERS).astype(np.float32)
@@ -53,6 +53,8 @@ def copies(prints: Sequence[Fingerprint]) -> list[tuple[int, int]]:
         for row, bound in enumerate(sizes[start : start + 256] @ sizes[start:].T):
             i = start + row
             near = i + 1 + np.flatnonzero(bound[row + 1 :] > _MIN_CORRELATION)
+            if len(near) > _MOST_TRIED:
+                near = near[np.argpartition(-bound[near - start], _MOST_TRIED)[:_MOST_TRIED]]
             alike = near[(spectra[near] @ (_MIRRORS * spectra[i]).T).max(1) > _MIN_CORRELATION]
             pairs += [(i, int(j)) for j in alike[:_NEIGHBOURS]]
     return pairs

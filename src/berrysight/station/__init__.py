@@ -1,0 +1,1 @@
+"""The orientation station: its cycle, devices, link to the machine and simulator."""
