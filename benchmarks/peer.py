@@ -1,0 +1,89 @@
+"""The peer, Ultralytics, driven through its public calls. Runs only in the peer's environment.
+
+    python peer.py export NETWORK HEIGHT WIDTH     print the exported files, by set-up, as JSON
+    python peer.py time FILE FRAMES.npy HEIGHT WIDTH     print the call times in ms as JSON
+    python peer.py pose DATA.yaml NETWORK SIZE MINUTES     train, then print val keypoints as JSON
+
+Its pretrained weights are not used: timed networks are trained for one epoch on noise, which sets
+the class count. They find almost nothing, so their suppression step is as fast as it can be.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import yaml
+from timing import call_times_ms
+from ultralytics import YOLO
+
+SETUPS = {
+    "ONNX Runtime": {"format": "onnx"},
+    "OpenVINO": {"format": "openvino"},
+    "OpenVINO INT8": {"format": "openvino", "int8": True},
+}
+
+
+def noise_dataset(folder: Path, pose: bool) -> Path:
+    rng = np.random.default_rng(0)
+    for part in ("images", "labels"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    for i in range(4):
+        cv2.imwrite(str(folder / f"images/{i}.jpg"), rng.integers(0, 255, (96, 96, 3), np.uint8))
+        points = " .4 .4 2 .5 .5 2 .4 .6 2" if pose else ""
+        (folder / f"labels/{i}.txt").write_text(f"0 .5 .5 .4 .4{points}\n")
+    names = {"names": ["seedling"], "kpt_shape": [3, 3]} if pose else {"names": list("abcde")}
+    description = {"path": str(folder), "train": "images", "val": "images", **names}
+    (folder / "data.yaml").write_text(yaml.safe_dump(description))
+    return folder / "data.yaml"
+
+
+def export(network: str, height: str, width: str) -> dict[str, str]:
+    folder = Path(f"{network}-{height}x{width}").resolve()
+    index = folder / "files.json"
+    if not index.exists():
+        data = str(noise_dataset(folder / "data", "pose" in network))
+        model = YOLO(f"{network}.yaml")
+        model.train(data=data, epochs=1, imgsz=64, workers=0, plots=False, project=str(folder))
+        files = {}
+        for i, (setup, options) in enumerate(SETUPS.items()):
+            weights = shutil.copy(model.trainer.last, folder / f"{i}.pt")
+            files[setup] = str(
+                YOLO(weights).export(imgsz=(int(height), int(width)), data=data, **options)
+            )
+        index.write_text(json.dumps(files))
+    return json.loads(index.read_text())
+
+
+def time(file: str, frames: str, height: str, width: str) -> list[float]:
+    model = YOLO(file, task="pose" if "pose" in file else "detect")
+    size = (int(height), int(width))
+    return call_times_ms(lambda frame: model(frame, imgsz=size, verbose=False), np.load(frames))
+
+
+def pose(data: str, network: str, size: str, minutes: str) -> dict[str, list[list[float]] | None]:
+    source = Path(data).resolve().parent
+    copy = Path("pose-data").resolve()  # the peer writes cache files beside the labels
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(source, copy, copy_function=shutil.copyfile)
+    model = YOLO(f"{network}.yaml")
+    model.train(
+        data=str(copy / Path(data).name),
+        time=float(minutes) / 60,
+        imgsz=int(size),
+        plots=False,
+        val=False,
+        project=str(Path("pose-runs").resolve()),
+    )
+    found = {}
+    for photo in sorted((copy / "val/images").iterdir()):
+        points = model(str(photo), imgsz=int(size), conf=0.001, verbose=False)[0].keypoints.xy
+        found[photo.name] = points[0].tolist() if len(points) else None
+    return found
+
+
+if __name__ == "__main__":
+    command = {"export": export, "time": time, "pose": pose}[sys.argv[1]]
+    print("\n" + json.dumps(command(*sys.argv[2:])))

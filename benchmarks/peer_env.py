@@ -1,0 +1,34 @@
+"""Makes the peer's own environment, and calls `peer.py` in it. Ultralytics is AGPL-licensed, so it
+is never installed beside berrysight."""
+
+import json
+import os
+import subprocess
+import venv
+from pathlib import Path
+from typing import Any
+
+HOME = Path(__file__).resolve().parent / ".peer"
+PYTHON = HOME / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PACKAGES = ("ultralytics", "onnx", "onnxslim", "onnxruntime", "openvino", "nncf")
+# OpenVINO's tools send no telemetry when CI is set.
+QUIET = {
+    "YOLO_OFFLINE": "1",
+    "YOLO_AUTOINSTALL": "false",
+    "CI": "true",
+    "ORT_DISABLE_TELEMETRY": "1",
+}
+
+
+def peer(*arguments: object) -> Any:
+    work = HOME / "work"
+    if not work.exists():
+        venv.create(HOME, with_pip=True)
+        subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", *PACKAGES], check=True)
+        work.mkdir()
+    command = [PYTHON, HOME.parent / "peer.py", *map(str, arguments)]
+    env = os.environ | QUIET | {"YOLO_CONFIG_DIR": str(work)}
+    done = subprocess.run(command, cwd=work, env=env, capture_output=True, encoding="utf-8")
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1])
