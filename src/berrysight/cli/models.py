@@ -100,7 +100,12 @@ def train(
         warn(f"Note: {note}")
     if as_json:
         print_json(result)
-        return
+    else:
+        _print_result(result)
+    raise typer.Exit(int(precision not in ("auto", result["precision"])))
+
+
+def _print_result(result: dict[str, Any]) -> None:
     if after := result["after"]:
         columns = {name: result[name] for name in ("before", "after") if result[name]}
         rows = [[key, *(c.get(key) for c in columns.values())] for key in _headline(after)]

@@ -1,6 +1,7 @@
 """Stage and keypoint names, and when two spellings mean the same name."""
 
 import re
+import unicodedata
 
 STAGES = ("flower", "young", "expanding", "turning", "ripe")
 STEM_POINTS = ("P1", "P2", "P3")
@@ -17,7 +18,7 @@ _PAPER_STAGES = {
 
 def name_key(name: str) -> str:
     """Equal for spellings of one name: `Color Turning`, `color_turning` and `turning`."""
-    key = re.sub(r"[\s_-]+", "", name.casefold())
+    key = re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
     return _PAPER_STAGES.get(key, key)
 
 

@@ -1,5 +1,6 @@
 """Builds a dataset from any format's labels, with the same checks on every one."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +17,11 @@ from berrysight.media.photos import photo_size
 
 # As shares of the photo's side. Further out is a wrong unit or size, not a slip of the hand.
 _MAX_OVERSHOOT, _MAX_OVERSHOOT_IF_CENTRED = 0.1, 0.5
+
+
+def _require_plain(name: str) -> None:
+    if any(unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") for letter in name):
+        raise LabelError(f"the name {name!r} holds a line break or another control character")
 
 
 @dataclass
@@ -69,6 +75,7 @@ class DatasetBuilder:
         if not key:
             raise LabelError("a label has no class name")
         if key not in self._ids:
+            _require_plain(name.strip())
             self._ids[key] = len(self.classes)
             self.classes.append(name.strip())
         return self._ids[key]
@@ -76,6 +83,8 @@ class DatasetBuilder:
     def declare_keypoints(self, names: Sequence[str], flip_idx: Sequence[int] = ()) -> None:
         if len(names) > MAX_KEYPOINTS or len(set(map(name_key, names))) < len(names):
             raise LabelError(f"keypoints need distinct names, and at most {MAX_KEYPOINTS} of them")
+        for name in names:
+            _require_plain(name)
         if self.keypoints and self.keypoints != tuple(names):
             raise LabelError(f"keypoints {list(names)} differ from {list(self.keypoints)}")
         if flip_idx and sorted(flip_idx) != list(range(len(names))):

@@ -17,7 +17,7 @@ from berrysight.media.find import walk_files
 WRITERS = {"yolo": yolo.write, "voc": voc.write, "coco": coco.write, "labelme": labelme.write}
 _READERS = {"voc": voc.read, "coco": coco.read, "labelme": labelme.read}
 _SUFFIXES = frozenset({".yaml", ".yml", ".json", ".xml", ".txt", ".names"})
-_JSON_KEYS = re.compile(rb'"(shapes|imagePath)"|"(annotations|categories|file_name)"')
+_JSON_KEYS = re.compile(rb'"(shapes|imagePath|imageData)"|"(annotations|categories|file_name)"')
 
 
 def read_dataset(data: str | Path) -> Dataset:

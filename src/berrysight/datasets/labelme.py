@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from berrysight.core.names import name_key
 from berrysight.datasets import name_lists
 from berrysight.datasets.builder import DatasetBuilder
 from berrysight.datasets.dataset import Dataset, Sample
@@ -21,7 +22,8 @@ from berrysight.datasets.reading import (
     split_of,
 )
 
-_AREAS = ("rectangle", "polygon", "rotation", "oriented_rectangle", "quadrilateral", "mask")
+_AREAS = ("rectangle", "polygon", "rotation", "orientedrectangle", "quadrilateral", "mask")
+_LINES = ("line", "linestrip")
 _BY_MODEL = "model_labelled"  # a digest of the shapes as a model left them
 
 
@@ -45,7 +47,7 @@ def read_shapes(document: object) -> list[Shape]:
         shapes.append(
             Shape(
                 str(entry(shape, "label", object)),
-                entry(shape, "shape_type", str, "polygon"),
+                name_key(entry(shape, "shape_type", str, "polygon")),
                 None if group in (None, "") else str(group).removesuffix(".0"),
                 [number(value) for pair in pairs for value in pair],
                 shape.get("difficult") is True,
@@ -90,8 +92,10 @@ def _objects(shapes: list[Shape], builder: DatasetBuilder) -> list[Shape]:
             (x, y), radius = shape.xy[:2], math.dist(shape.xy[:2], shape.xy[2:])
             shape.xy = [x - radius, y - radius, x + radius, y + radius]
         elif shape.kind not in _AREAS:
-            if shape.kind != "point":
-                builder.note(f"the {shape.kind} {shape.label!r} encloses nothing, and was left out")
+            if shape.kind in _LINES:
+                builder.note(f"the line {shape.label!r} encloses nothing, and was left out")
+            elif shape.kind != "point":
+                raise LabelError(f"{shape.label!r} has the unknown shape_type {shape.kind!r}")
             continue
         in_parts = shape.kind == "polygon" and shape.group is not None
         box = objects.setdefault((shape.group, shape.label) if in_parts else i, shape)

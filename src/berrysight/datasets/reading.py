@@ -94,8 +94,10 @@ def entry(record: object, key: str, kind: type[Value], default: Value | None = N
     if not isinstance(record, dict):
         raise LabelError(f"expected an object with `{key}`, not {str(record)[:40]!r}")
     value = default if record.get(key) is None else record[key]
-    if value is None or not isinstance(value, kind):
-        raise LabelError(f"`{key}` is missing, or is not of type {kind.__name__}")
+    if value is None:
+        raise LabelError(f"`{key}` is missing")
+    if not isinstance(value, kind):
+        raise LabelError(f"`{key}` must be of type {kind.__name__}")
     return value
 
 

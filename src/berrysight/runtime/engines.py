@@ -4,8 +4,9 @@ import os
 import platform
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, cached_property
 from importlib.util import find_spec
 from typing import Any
 
@@ -17,6 +18,7 @@ from berrysight.core.errors import UsageError
 Engine = Callable[[np.ndarray], list[np.ndarray]]
 
 DEVICES = ("auto", "openvino", "cpu", "cuda")
+_FIXED_SHAPES, _CALLS_TO_EARN_A_SHAPE = 3, 300
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
 
@@ -45,26 +47,45 @@ def _openvino_core() -> Any:
 
 
 class _OpenVino:
-    """Compiles for each picture shape, since fixed shapes run faster, and keeps the latest few."""
+    """A fixed picture shape runs a fifth faster, but takes as long as 100 calls to compile.
+
+    So the first shapes get their own, and later ones share a free-shape build until they earn it.
+    """
 
     def __init__(self, graph: bytes) -> None:
         try:
             self._model = _openvino_core().read_model(graph)
         except RuntimeError as error:
             raise UsageError("the model's graph is damaged: OpenVINO cannot read it") from error
-        self._request = lru_cache(maxsize=6)(self._compile)
+        self._fixed: dict[tuple[int, ...], Any] = {}
+        self._waiting: Counter[tuple[int, ...]] = Counter()
         self._lock = threading.Lock()
 
-    def _compile(self, shape: tuple[int, ...]) -> Any:
-        model = self._model.clone()
-        model.reshape(list(shape))
-        # Left alone, OpenVINO decodes in 16 bits where it can, which moves boxes by pixels.
-        options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
-        return _openvino_core().compile_model(model, "CPU", options).create_infer_request()
+    @cached_property
+    def _free(self) -> Any:
+        return _compile(self._model)
+
+    def _request(self, shape: tuple[int, ...]) -> Any:
+        if shape not in self._fixed:
+            self._waiting[shape] += 1
+            if len(self._fixed) == _FIXED_SHAPES:
+                if self._waiting[shape] < _CALLS_TO_EARN_A_SHAPE:
+                    return self._free
+                del self._fixed[next(iter(self._fixed))]
+            model = self._model.clone()
+            model.reshape(list(shape))
+            self._fixed[shape], self._waiting[shape] = _compile(model), 0
+        return self._fixed[shape]
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
         with self._lock:
             return list(self._request(pixels.shape).infer(pixels, share_inputs=True).values())
+
+
+def _compile(model: Any) -> Any:
+    # Left alone, OpenVINO decodes in 16 bits where it can, which moves boxes by pixels.
+    options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
+    return _openvino_core().compile_model(model, "CPU", options).create_infer_request()
 
 
 def import_onnxruntime() -> Any:

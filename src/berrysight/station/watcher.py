@@ -1,6 +1,7 @@
 """Watches the camera and the table together, and matches frames to angles by time."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -75,6 +76,8 @@ class Watcher:
 
     def warm_up(self, wait_s: float = 10.0) -> Frame:
         """Waits for the camera and runs the model once, which compiles it."""
+        with suppress(CameraLost):  # a loss from before now has already been latched
+            self.camera.newest(0)
         self._fresh_s, end = np.inf, self.clock() + wait_s
         while not (frame := self._next_frame()):
             if self.clock() > end:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -109,6 +110,8 @@ class Views:
         matrix = np.column_stack([linear, view_wh / 2 - linear @ centre])
 
         moved = labels.warped(matrix, self.flip_idx)
+        if self.k > 1:
+            moved = _hugging(moved, labels, scale)
         seen = moved.clipped(0, 0, *size_wh)
         keep = areas(seen.xyxy) > _MIN_SHARE_IN_VIEW * areas(moved.xyxy)
         keep &= (seen.xyxy[:, 2:] - seen.xyxy[:, :2]).min(1) >= _MIN_SIDE_PX
@@ -176,6 +179,16 @@ class Views:
         elif lens < 0.35:
             rgb = cv2.addWeighted(rgb, 1.8, cv2.blur(rgb, (3, 3)), -0.8, 0)
         return effects.add_noise(rgb, rng.uniform(2, 8), rng) if rng.random() < 0.15 else rgb
+
+
+def _hugging(moved: Detections, before: Detections, scale: float) -> Detections:
+    """A box that hugged its keypoints goes on doing so, as a turned box alone could not."""
+    low, high = before.keypoints[..., :2].min(1), before.keypoints[..., :2].max(1)
+    margins = np.hstack([low - before.xyxy[:, :2], before.xyxy[:, 2:] - high])
+    hugs = (margins.max(1) < 0.35 * spans(before.keypoints)) & (before.keypoints[..., 2] > 0).all(1)
+    margin, points = margins.mean(1, keepdims=True) * np.float32(scale), moved.keypoints[..., :2]
+    around = np.hstack([points.min(1) - margin, points.max(1) + margin])
+    return replace(moved, xyxy=np.where(hugs[:, None], around, moved.xyxy))
 
 
 def _linear(turn_deg: float, stretch: float, mirror: bool) -> np.ndarray:
