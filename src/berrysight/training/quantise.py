@@ -9,7 +9,9 @@ import numpy as np
 import onnx
 
 from berrysight.runtime.engines import import_onnxruntime
+from berrysight.training.rounding import round_weights
 
+_ROUNDING_PICTURES = 24
 _INTEGER_OPS = ("Conv", "Add", "Relu", "Resize", "Concat", "MaxPool")
 
 
@@ -27,16 +29,18 @@ def quantise(graph: bytes, pictures: Sequence[np.ndarray]) -> bytes:
     from onnxruntime import quantization
 
     model = onnx.load_from_string(graph)
+    trunk = _trunk(model.graph)
+    round_weights(model, trunk, pictures[:_ROUNDING_PICTURES])
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        source.write_bytes(graph)
+        onnx.save(model, source)
         logging.disable(logging.WARNING)  # it advises folding that the export has already done
         try:
             quantization.quantize_static(
                 source,
                 result,
                 _Pictures(pictures),
-                nodes_to_quantize=_trunk(model.graph),
+                nodes_to_quantize=trunk,
                 per_channel=True,
                 reduce_range=True,  # with all 8 bits, sums overflow on CPUs that lack VNNI
                 activation_type=quantization.QuantType.QUInt8,

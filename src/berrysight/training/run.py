@@ -137,7 +137,7 @@ class _Run:
             times.append(time.monotonic() - start)
         passes = len(self.photos.held_out) + 2 * min(len(self.photos.val), _MOST_VAL_PHOTOS)
         passes += 2 * min(len(self.photos.train), _INT8_CHECK_PHOTOS) * self.arch.int8
-        return 10 + passes * min(times)
+        return 10 + 8 * self.arch.int8 + passes * min(times)
 
     def _live_detector(self) -> Detector:
         return Detector(self.info, *torch_engines(self.optimiser.average).values())
