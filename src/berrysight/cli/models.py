@@ -65,6 +65,7 @@ def train(
         int | None, typer.Option(help="The longer side that photos are scaled to.")
     ] = None,
     batch: Annotated[int, typer.Option(help="Views a step, in each process.")] = 16,
+    crops: Annotated[int, typer.Option(help="Second-look crops for each view.")] = 4,
     rate: Annotated[float | None, typer.Option(help="The peak learning rate.")] = None,
     precision: Annotated[str, typer.Option(help="auto, fp32 or int8.")] = "auto",
     seed: Seed = 0,
@@ -85,6 +86,7 @@ def train(
         epochs=epochs,
         input_size=size,
         batch_size=batch,
+        crops_per_view=crops,
         rate=rate,
         seed=seed,
         group_pattern=group,

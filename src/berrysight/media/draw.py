@@ -40,15 +40,17 @@ class Sketch:
     def __init__(self, photo: Photo, long_side: int = MARKED_SIDE) -> None:
         self.rgb = fit(photo.rgb, min(long_side, max(640, *photo.rgb.shape))).copy()
         self.scale = self.rgb.shape[1] / photo.width
-        self.pen = max(1, round(max(self.rgb.shape) / 640))
+        self.pen = max(1, round(max(self.rgb.shape) / 560))
         self.text_px = max(15, max(self.rgb.shape) // 55)
 
     def _fixed_point(self, xy: np.ndarray) -> np.ndarray:
         return ((xy * self.scale - 0.5) * 16).round().astype(np.int32)
 
     def line(self, xy: np.ndarray, colour: Colour, closed: bool = False) -> None:
-        for ink, width in (((0, 0, 0), self.pen + 2), (colour, self.pen)):
-            cv2.polylines(self.rgb, [self._fixed_point(xy)], closed, ink, width, cv2.LINE_AA, 4)
+        for ink, shadow in (((0, 0, 0), 16), (colour, 0)):
+            cv2.polylines(
+                self.rgb, [self._fixed_point(xy) + shadow], closed, ink, self.pen, cv2.LINE_AA, 4
+            )
 
     def box(self, xyxy: np.ndarray, colour: Colour) -> None:
         self.line(xyxy[[0, 1, 2, 1, 2, 3, 0, 3]].reshape(4, 2), colour, closed=True)

@@ -91,7 +91,9 @@ class DistributionHead(Head):
             points, count = batch.keypoints[rows.object_ids], max(len(truth), 1)
             labelled = (points[..., 2] > 0).float()
             area = (truth[:, 2:] - truth[:, :2]).prod(1, keepdim=True) + 1e-6
-            far = 1 - (-(xy - points[..., :2]).square().sum(2) / (8 * area / self.k**2)).exp()
+            squared = (xy - points[..., :2]).square().sum(2) / area
+            # The published OKS loss is nearly flat at σ = 1/3, so the plain distance is added.
+            far = 1 - (-squared * self.k**2 / 8).exp() + 2 * (squared + 1e-6).sqrt()
             unseen = F.binary_cross_entropy_with_logits(visible[..., 0], labelled, reduction="sum")
             far = (far * labelled).sum(1) / labelled.sum(1).clamp(min=1)
             losses |= {"keypoints": 12 * far.sum() / count, "visibility": unseen / count / self.k}

@@ -18,12 +18,26 @@ _STRIDE = STRIDES[0]
 HALF_CONFIDENCE_PX = 3.0  # the expected miss, in crop pixels, at which confidence is 0.5
 
 
+class _Residual(nn.Module):
+    """Two dense 3x3 convolutions that start out adding nothing."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first = Conv(channels, channels, 3, act=nn.ReLU)
+        self.second = Conv(channels, channels, 3, act=nn.Identity)
+        nn.init.zeros_(self.second.norm.get_parameter("weight"))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.second(self.first(x))
+
+
 class SecondLook(nn.Module):
     def __init__(self, num_keypoints: int, pretrained: bool) -> None:
         super().__init__()
         self.k = num_keypoints
         self.backbone = growthnet(pretrained, levels=2)
         self.neck = TopDown(self.backbone.channels, (64, 96))
+        self.context, self.detail = _Residual(96), _Residual(64)
         self.tower = Conv(64, 64, 3, act=nn.ReLU)
         self.votes = nn.Conv2d(64, 4 * num_keypoints, 1)  # weight, x, y and log miss
         self.presence = nn.Conv2d(96, 1, 1)
@@ -31,8 +45,9 @@ class SecondLook(nn.Module):
             self.votes.weight.mul_(0.1)
 
     def maps(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        fine, coarse = self.neck(self.backbone(crops.permute(0, 3, 1, 2).float() / 255))
-        return self.votes(self.tower(fine)), self.presence(coarse)
+        b3, b4 = self.backbone(crops.permute(0, 3, 1, 2).float() / 255)
+        fine, coarse = self.neck([b3, self.context(b4)])
+        return self.votes(self.tower(self.detail(fine))), self.presence(coarse)
 
     def _parts(self, maps: tuple[Tensor, Tensor]) -> tuple[Tensor, ...]:
         outputs, anchors, _ = flatten_levels([maps[0]])
@@ -68,7 +83,7 @@ class SecondLook(nn.Module):
             whole = labelled.all(1)
             turn = _turn(points[whole]) - _turn(xy[whole])
             off = ((1 - turn.cos()) * 2 + 1e-5).sqrt()
-            losses["angle"] = torch.log1p(off * 15).sum() / whole.sum().clamp(min=1) * 1.5
+            losses["angle"] = torch.log1p(off * 6).sum() / whole.sum().clamp(min=1) * 4
         return losses
 
 

@@ -91,10 +91,13 @@ def _slip(
     pull -= np.einsum("nki,ki->n", shared, settled)
     strength = from_each_frame_on(np.einsum("nk,nka,nka->n", weights, motion, motion))
     strength = (strength - np.einsum("nki,kij,nkj->n", shared, covariance, shared)).clip(1e-9)
-    sigmas = np.abs(pull) / np.sqrt(strength) / noise
-    best = sigmas.argmax()
+    explained = pull**2 / strength
+    best = explained.argmax()
     slip = float(-pull[best] / strength[best])
-    return slip if sigmas[best] > _SLIP_SIGMAS and abs(slip) > _MIN_SLIP_DEG else 0.0
+    # A slip swells the misses, so it is judged against what would be left without it.
+    left = max(1 - explained[best] / ((weights * (misses**2).sum(2)).sum() + 1e-9), 0.1)
+    clear = explained[best] > _SLIP_SIGMAS**2 * noise**2 * left
+    return slip if clear and abs(slip) > _MIN_SLIP_DEG else 0.0
 
 
 def best_view(

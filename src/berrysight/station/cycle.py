@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from berrysight.core.geometry import wrap_deg
 from berrysight.seedlings.arch import outside_gate
 from berrysight.seedlings.sweep import SweepFit, best_view, fit_sweep
 from berrysight.station.watcher import Watcher
 
-_MIN_SWEEP_DEG, _FULL_SWEEP_DEG = 80.0, 380.0
+_FULL_SWEEP_DEG = 380.0
+# The azimuth's deviation, as a share of the tolerance, at which the target is chosen, by the turn
+# seen so far. It loosens because the last turn adds views too, and a late turn back is slow.
+_SEEN_DEG, _SIGMA_TO_TURN = (80.0, 125.0, 150.0), (0.25, 0.5, 1.2)
+_SIGMA_TO_PASS = 0.6
 _GATE_MARGIN_DEG = 7.0  # about three of the fit's errors, so a plant inside the gate is not refused
-# The azimuth's deviation, as shares of the tolerance, that ends the sweep and that passes a plant.
-_SIGMA_TO_TURN, _SIGMA_TO_PASS = 0.5, 0.55
 # Side on, the bulge changes 2% across the tolerance, so a view there confirms nothing. The last
 # turn is made at least this long, so that its frames show whether the plant came along.
 _CONFIRMING_TURN_DEG = 50.0
@@ -56,6 +60,8 @@ class _Cycle:
             if self.rig.cycle.method == "fit":
                 self._sweep()
                 self._turn()
+                if self._doubt(_SIGMA_TO_PASS) and not self._doubt(np.inf):
+                    self._sweep_further()
                 self._confirm()
             else:
                 self._by_best_view()
@@ -104,11 +110,8 @@ class _Cycle:
             self._poll()
             self.sweep_deg = watcher.angle_deg
             seen = watcher.track.matched(self.lag_s)[0]
-            if (
-                len(seen)
-                and seen[-1] - seen[0] >= _MIN_SWEEP_DEG
-                and not self._doubt(_SIGMA_TO_TURN)
-            ):
+            seen_deg = seen[-1] - seen[0] if len(seen) else 0
+            if not self._doubt(np.interp(seen_deg, _SEEN_DEG, _SIGMA_TO_TURN, left=0)):
                 return
         if doubt := self._doubt(_SIGMA_TO_PASS):
             raise _Unsure(doubt)
@@ -134,6 +137,13 @@ class _Cycle:
             arrived_s = (arrived_s or watcher.clock()) if watcher.arrived else None
             if self.fit and self.fit.slip_deg and arrived_s:
                 return
+
+    def _sweep_further(self) -> None:
+        """Half a turn shows every side once more."""
+        self.sweep_deg += 180
+        self.watcher.move_to(self.watcher.angle_deg + 180)
+        self._finish_move()
+        self._turn()
 
     def _confirm(self) -> None:
         if doubt := self._doubt(_SIGMA_TO_PASS):

@@ -12,14 +12,13 @@ from berrysight.nets.archs import Arch
 from berrysight.nets.targets import Batch
 from berrysight.training.views import Views
 
-_CROPS_PER_VIEW = 5
-
 
 @dataclass
 class Batches(Dataset[Batch]):
     views: Views
     arch: Arch
     size: int
+    crops: int  # for a second look, if there is one
     seed: tuple[int, ...]
     class_sets: np.ndarray  # (labels, classes): what each label may mean
     unlabelled: np.ndarray  # (photos, classes): where a class may be present without a box
@@ -35,11 +34,13 @@ class Batches(Dataset[Batch]):
         if views.k > 1:
             whole = (labels.keypoints[..., 2] > 0).all(1, keepdims=True)
             squares = np.where(whole, point_squares(labels.keypoints), squares)
-        count = self.size * _CROPS_PER_VIEW if side else 0
+        count = self.crops if side else 0
         crops = np.empty((count, side, side, 3), np.uint8)
         crop_keypoints = np.empty((count, views.k, 3), np.float32)
         for i in range(count):
-            crops[i], crop_keypoints[i] = views.crop(views.pick(rng), side, rng)
+            if i % 2 == 0:  # decoding a photo costs more than cropping it, so each gives two
+                photo = views.photo(views.pick(rng))
+            crops[i], crop_keypoints[i] = views.crop(*photo, side, rng)
         arrays = (
             np.stack(images),
             np.repeat(np.arange(self.size), [len(part) for part in parts]),

@@ -53,7 +53,7 @@ class Loop:
             self.batches, None, sampler=itertools.count(at.step), num_workers=workers
         )
         started = time.monotonic() - at.seconds
-        saved_at, recent = at.seconds, []
+        saved_at, recent = -_CHECKPOINT_EVERY_S, []  # so the first step is saved
         batches = iter(loader)
         while at.share < 1:
             set_temperature(network, max(0.0, 1 - at.share / _KWCONV_ANNEAL))
@@ -80,6 +80,6 @@ class Loop:
                     row |= self.score()
                 at.history.append({"step": at.step, "minutes": at.seconds / 60, **row})
                 recent = []
-            if at.share == 1 or not saved_at or at.seconds - saved_at > _CHECKPOINT_EVERY_S:
+            if at.share == 1 or at.seconds - saved_at > _CHECKPOINT_EVERY_S:
                 self.save(at)
                 saved_at = at.seconds

@@ -21,6 +21,7 @@ class TrainOptions:
     epochs: int | None = None
     input_size: int | None = None
     batch_size: int = 16
+    crops_per_view: int = 4  # for a second look
     rate: float | None = None
     seed: int = 0
     group_pattern: str | None = None
@@ -34,8 +35,8 @@ class TrainOptions:
         for name in ("minutes", "epochs", "rate"):
             if (value := getattr(self, name)) is not None and not 0 < value < float("inf"):
                 raise UsageError(f"{name} must be above 0")
-        if self.batch_size < 2 or self.seed < 0:
-            raise UsageError("the batch size must be at least 2, and the seed at least 0")
+        if self.batch_size < 2 or self.crops_per_view < 1 or self.seed < 0:
+            raise UsageError("the batch must be at least 2, the crops 1, and the seed 0")
         if self.input_size is not None and not 64 <= self.input_size <= 4096:
             raise UsageError("the input size must be from 64 to 4096")
         if self.precision not in PRECISIONS:

@@ -114,7 +114,15 @@ class _Run:
         views = Views(photos.train, len(dataset.classes), self.info.input_size, dataset.flip_idx)
         unlabelled = plan.unlabelled_table(photos.train, self.info, options)
         seed = (options.seed, self.process.rank)
-        batches = Batches(views, self.arch, options.batch_size, seed, self.class_sets, unlabelled)
+        batches = Batches(
+            views,
+            self.arch,
+            options.batch_size,
+            options.batch_size * options.crops_per_view,
+            seed,
+            self.class_sets,
+            unlabelled,
+        )
         views_a_step = options.batch_size * self.process.count
         steps = math.ceil((options.epochs or 0) * len(photos.train) / views_a_step)
         budget_s = 60 * (options.minutes or DEFAULT_MINUTES)

@@ -118,10 +118,9 @@ class Views:
         return self._relight(warp(rgb, matrix, size_wh), rng), seen[keep]
 
     def crop(
-        self, index: int, size: int, rng: np.random.Generator
+        self, rgb: np.ndarray, labels: Detections, size: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """A second-look crop, framed as loosely as a first look might, and its (k, 3) keypoints."""
-        rgb, labels = self.photo(index)
         whole = labels[(labels.keypoints[..., 2] > 0).all(1)]
         if not len(whole) or rng.random() < 0.1:
             return self._empty_crop(rgb, labels, size, rng), np.zeros((self.k, 3), np.float32)
