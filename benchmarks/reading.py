@@ -20,9 +20,12 @@ def seconds_to_read(count: int, to: str) -> float:
         for i in range(count):
             writer.place(sample, f"{i}.jpg").write_bytes(photo.getvalue())
         writer.finish(Dataset(("ripe",), []))
-        start = time.perf_counter()
-        assert len(read_dataset(folder).require_sound().split("train")) == count
-        return time.perf_counter() - start
+        times = []
+        for _ in range(2):  # the first reading competes with the disk's writing
+            start = time.perf_counter()
+            assert len(read_dataset(folder).require_sound().split("train")) == count
+            times.append(time.perf_counter() - start)
+        return min(times)
 
 
 if __name__ == "__main__":

@@ -61,6 +61,11 @@ class Dataset:
     def split(self, name: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == name and sample.labelled]
 
+    @property
+    def is_unsplit(self) -> bool:
+        """Labelling tools put everything in `train` when no split was asked for."""
+        return {sample.split for sample in self.samples if sample.labelled} <= {"train", UNSPLIT}
+
     def select(self, split: str | None, pattern: str = "*") -> list[Sample]:
         """The photos to score on: by default `val`, or else the only split."""
         present = list(dict.fromkeys(s.split for s in self.samples if s.labelled))

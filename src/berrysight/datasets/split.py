@@ -68,7 +68,7 @@ def split_dataset(
 
 def as_split_for(dataset: Dataset, provenance: dict[str, Any]) -> Dataset:
     """The split that training made of this very dataset, so that no score is on what it saw."""
-    if dataset.split("train") or provenance.get("data") != digest(dataset.samples):
+    if not dataset.is_unsplit or provenance.get("data") != digest(dataset.samples):
         return dataset
     options = provenance["options"]
     return split_dataset(dataset, SHARES, options["group_pattern"], options["seed"])

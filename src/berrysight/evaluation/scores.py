@@ -23,14 +23,14 @@ from berrysight.media.batch import load_or_name
 from berrysight.runtime.detector import Detector, require_keypoints
 
 _MIN_SCORE = 0.004  # for the curves; counts use the model's own thresholds
-_MIN_POSE_SCORE = 0.05  # higher, since each candidate costs a second look
+_MIN_SECOND_LOOK_SCORE = 0.2  # higher, since each candidate costs a look
 
 
 def predict(
     detector: Detector, samples: Sequence[Sample], progress: Progress = quiet
 ) -> list[Detections]:
     """Every photo's detections, down to a low score."""
-    floor = _MIN_POSE_SCORE if detector.info.keypoints else _MIN_SCORE
+    floor = _MIN_SECOND_LOOK_SCORE if detector.info.crop_size else _MIN_SCORE
     found = []
     for _, photo in map_ahead(lambda s: load_or_name(s.path, detector.useful_side), samples):
         found.append(detector(photo.result(), min(floor, *detector.info.thresholds)))

@@ -56,14 +56,15 @@ def load_photo(source: PhotoSource, long_side: int | None = None) -> Photo:
             rgb = _image_rgb(ImageOps.exif_transpose(source))
     else:
         with _opened(Path(source)) as image:
-            width, height = _upright_size(image)
+            stored, upright = image.size, _upright_size(image)
             if long_side:
-                scale = long_side / max(image.size)
-                image.draft(
-                    "RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale))
-                )
+                wanted = [math.ceil(side * long_side / max(stored)) for side in stored]
+                image.draft("RGB", (wanted[0], wanted[1]))
+            reduced = image.size != stored
             ImageOps.exif_transpose(image, in_place=True)
-            return Photo(_image_rgb(image), width, height)
+            rgb = _image_rgb(image)
+            if reduced:
+                return Photo(rgb, *upright)
     return Photo(rgb, rgb.shape[1], rgb.shape[0])
 
 

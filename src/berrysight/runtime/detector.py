@@ -55,13 +55,15 @@ class Detector:
         """One detection an object, best first, at or above the model's own thresholds or
         `min_score`, in the pixels of the original."""
         floors = self._thresholds if min_score is None else self._thresholds * 0 + min_score
+        # A second look scores sqrt(first score) x presence, so weaker finds may yet pass.
+        first_floors = floors**2 if self._crop_engine else floors
         small = fit(photo.rgb, self.info.input_size)
         height, width = small.shape[:2]
         outputs = self._engine(pad_to_step(small)[None])
         found = _suppress(
-            *(output[0] for output in outputs), floor=max(floors.min() * _VOTER_SHARE, 1e-3)
+            *(output[0] for output in outputs), floor=max(first_floors.min() * _VOTER_SHARE, 1e-3)
         )
-        found = found[found.scores >= floors[found.class_ids]].clipped(0, 0, width, height)
+        found = found[found.scores >= first_floors[found.class_ids]].clipped(0, 0, width, height)
         if self._crop_engine is not None and len(found):
             height, width = photo.rgb.shape[:2]
             found = found.scaled(width / small.shape[1], height / small.shape[0])

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from berrysight.core.errors import BerrysightError
 from berrysight.core.geometry import bend_deg as bend_of
 from berrysight.core.geometry import wrap_deg
 from berrysight.media import effects
@@ -23,7 +24,7 @@ from berrysight.station.watcher import Finder, Watcher
 SLIP_DEG, LOAD_ERROR_DEG = 20.0, 2.0
 _SIZE_WH, _VIEW_MM = (480, 360), 135.0
 _BLUR_MM_PER_DEG_S = math.radians(1 / 200) * 15  # a 5 ms exposure, 15 mm from the axis
-_CALIBRATION_BEND_DEG = 120.0
+_CALIBRATION_BEND_DEG, _CALIBRATION_PLANTS = 120.0, (0, 10**9, 10**9 + 1)
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,17 @@ class Trial:
         return plant
 
     def calibrate(self) -> None:
-        self.load(0, _CALIBRATION_BEND_DEG, LOADED_AZIMUTH_DEG + 10)
-        self.watcher.rig = self.watcher.rig.model_copy(
-            update={"calibration": calibrate(self.watcher)[0]}
-        )
+        """Tries another plant if one is refused, as an operator would."""
+        for number in _CALIBRATION_PLANTS:
+            self.load(number, _CALIBRATION_BEND_DEG, LOADED_AZIMUTH_DEG + 10)
+            try:
+                calibration, _ = calibrate(self.watcher)
+            except BerrysightError:
+                if number == _CALIBRATION_PLANTS[-1]:
+                    raise
+            else:
+                self.watcher.rig = self.watcher.rig.model_copy(update={"calibration": calibration})
+                return
 
     def run(
         self, plants: int, first_frames: list[np.ndarray] | None = None

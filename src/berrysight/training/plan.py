@@ -28,9 +28,9 @@ class Photos:
 
 def divide(dataset: Dataset, options: TrainOptions) -> Photos:
     """An unsplit dataset is split as `data split` would."""
-    if not dataset.split("train") and dataset.split(UNSPLIT):
+    if dataset.is_unsplit:
         dataset = split_dataset(dataset, SHARES, options.group_pattern, options.seed)
-    train, held_out = dataset.split("train"), []
+    train, held_out = dataset.split("train") or dataset.split(UNSPLIT), []
     if not any(len(sample.labels) for sample in train):
         raise BerrysightError("the dataset has no labelled training photos")
     if len(train) >= _FEWEST_TO_HOLD_OUT:

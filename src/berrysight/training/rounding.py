@@ -68,8 +68,7 @@ def _input_patches(
             windows = sliding_window_view(padded, shape[2:], tuple(range(1, padded.ndim)))
             spots = [rng.integers(n, size=_PATCHES) for n in windows.shape[1 : padded.ndim]]
             kept.append(
-                windows[(slice(None), *spots)]
-                .swapaxes(0, 1)
+                np.moveaxis(windows, 0, len(spots))[tuple(spots)]
                 .reshape(_PATCHES, -1)
                 .clip(-6e4, 6e4)
                 .astype(np.float16)

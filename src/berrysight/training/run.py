@@ -171,7 +171,7 @@ class _Run:
         if at.history:
             plot_history(at.history, self.out / "curves.png")
 
-    def finish(self, at: Position) -> dict[str, Any]:
+    def _package(self, at: Position, notes: list[str]) -> ModelFile:
         options, photos = self.options, self.photos
         provenance = {
             "berrysight": version("berrysight"),
@@ -183,7 +183,6 @@ class _Run:
         }
         info = replace(self.info, provenance=provenance)
         file = float_model(self.optimiser.average, info, photos.train[0])
-        notes = []
         if options.precision == "int8" or (options.precision == "auto" and self.arch.int8):
             order = np.random.default_rng(options.seed).permutation(len(photos.train))
             checked = photos.held_out[:100] + [photos.train[i] for i in order]
@@ -197,9 +196,13 @@ class _Run:
             found = predict(Detector.open(file), photos.held_out)
             thresholds = fit_thresholds([s.labels for s in photos.held_out], found, self.class_sets)
             file = replace(file, info=replace(file.info, thresholds=thresholds))
-        file.save(self.out / "model.berry")
+        return file
 
-        val = photos.val[:: math.ceil(len(photos.val) / _MOST_VAL_PHOTOS) or 1]
+    def finish(self, at: Position) -> dict[str, Any]:
+        notes: list[str] = []
+        file = self._package(at, notes)
+        file.save(self.out / "model.berry")
+        val = self.photos.val[:: math.ceil(len(self.photos.val) / _MOST_VAL_PHOTOS) or 1]
         before = None
         if val and self.parent:
             try:
