@@ -19,18 +19,18 @@ from berrysight.training.options import TrainOptions
 from berrysight.training.run import train
 
 OPTIONS = TrialOptions(seed=21, look="thermal")
-PLANTS, MARKED, FIRST_MARKED = 200, 20, 10_000  # the marked plants are not among those tried
+MARKED, FIRST_MARKED = 20, 10_000  # the marked plants are not among those tried
 
 
-def report(model: str) -> None:
+def report(model: str, plants: int) -> None:
     try:
-        print(model, summarise(list(Trial(model_finder(model), OPTIONS).run(PLANTS))), flush=True)
+        print(model, summarise(list(Trial(model_finder(model), OPTIONS).run(plants))), flush=True)
     except BerrysightError as error:
         print(model, "fails:", error, flush=True)
 
 
 def main(out: Path) -> None:
-    report("stem-lite")
+    report("stem-lite", 30)
     trial = Trial(model_finder("stem-lite"), OPTIONS)
     for number in range(FIRST_MARKED, FIRST_MARKED + MARKED):
         plant = trial.load(number)
@@ -48,7 +48,7 @@ def main(out: Path) -> None:
     dataset, problems = label_sweeps(out / "sweeps", out / "data")
     print(f"{len(dataset.samples)} frames labelled, {len(problems)} sweeps left out", flush=True)
     train(dataset, out / "run", TrainOptions(start_from="stem-lite", minutes=10))
-    report(str(out / "run/model.berry"))
+    report(str(out / "run/model.berry"), 200)
 
 
 if __name__ == "__main__":

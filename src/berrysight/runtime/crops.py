@@ -1,10 +1,16 @@
-"""The frame of the second look: an object upright, centred and at one size."""
+"""The second look: keypoints placed again in a crop that has the object upright and centred."""
 
+import cv2
 import numpy as np
 
 from berrysight.core.geometry import spans
+from berrysight.media.resize import warp
+from berrysight.runtime.engines import Engine
+from berrysight.runtime.modelfile import ModelInfo
 
 SIDE_IN_SPANS = 1.7
+_BADLY_FRAMED = 0.2  # a keypoint that moves by this share of the span
+_ABSENT = 0.1
 
 
 def crop_matrix(points: np.ndarray, size: int) -> np.ndarray:
@@ -18,3 +24,33 @@ def crop_matrix(points: np.ndarray, size: int) -> np.ndarray:
     )
     turned = points @ linear.T
     return np.column_stack([linear, size / 2 - (turned.min(0) + turned.max(0)) / 2])
+
+
+def refine(
+    engine: Engine, rgb: np.ndarray, first: np.ndarray, info: ModelInfo
+) -> tuple[float, np.ndarray]:
+    """The chance that an object is there, and its (k, 3) keypoints, as the mean of two looks.
+
+    The last look is in a mirror if the model learnt with one, since its errors then differ more.
+    """
+
+    def look(points: np.ndarray, flip_idx: tuple[int, ...] = ()) -> tuple[float, np.ndarray]:
+        size = info.crop_size
+        matrix = crop_matrix(points[:, :2], size)
+        if flip_idx:
+            matrix[0] = (0, 0, size) - matrix[0]
+        presence, (seen,) = engine(warp(rgb, matrix, (size, size))[None])
+        back = cv2.invertAffineTransform(matrix)
+        seen[:, :2] = seen[:, :2] @ back[:, :2].T + back[:, 2]
+        return float(presence[0]), seen[list(flip_idx)] if flip_idx else seen
+
+    def apart(a: np.ndarray, b: np.ndarray) -> bool:
+        return bool(np.abs(a[:, :2] - b[:, :2]).max() > _BADLY_FRAMED * spans(b))
+
+    presence, points = look(first)
+    if presence > _ABSENT and apart(first, points):
+        presence, points = look(points)
+    if presence <= _ABSENT:
+        return presence, points
+    again, other = look(points, info.flip_idx)
+    return (presence + again) / 2, other if apart(points, other) else (points + other) / 2

@@ -12,8 +12,8 @@ from berrysight.core.detections import Detections
 from berrysight.core.errors import UsageError
 from berrysight.core.geometry import iou_matrix, point_squares
 from berrysight.media.photos import Photo, PhotoSource, load_photo
-from berrysight.media.resize import fit, warp
-from berrysight.runtime.crops import crop_matrix
+from berrysight.media.resize import fit
+from berrysight.runtime.crops import refine
 from berrysight.runtime.engines import Engine, open_engine
 from berrysight.runtime.modelfile import CROP_GRAPH, GRAPH, ModelFile, ModelInfo
 
@@ -73,19 +73,10 @@ class Detector:
         return found.scaled(photo.width / width, photo.height / height)
 
     def _look_again(self, engine: Engine, rgb: np.ndarray, found: Detections) -> Detections:
-        size = self.info.crop_size
         scores, keypoints = found.scores.copy(), found.keypoints.copy()
-        for i, points in enumerate(keypoints):
-            for _ in range(2):
-                matrix = crop_matrix(points[:, :2], size)
-                presence, precise = engine(warp(rgb, matrix, (size, size))[None])
-                moved = np.abs(points[:, :2] @ matrix[:, :2].T + matrix[:, 2] - precise[0, :, :2])
-                back = cv2.invertAffineTransform(matrix)
-                points[:] = precise[0]
-                points[:, :2] = points[:, :2] @ back[:, :2].T + back[:, 2]
-                if moved.max() < size / 8 or presence[0] < 0.1:  # else the crop was badly framed
-                    break
-            scores[i] = np.sqrt(scores[i]) * presence[0]
+        for i, first in enumerate(found.keypoints):
+            presence, keypoints[i] = refine(engine, rgb, first, self.info)
+            scores[i] = np.sqrt(scores[i]) * presence
         kept = _best_of_overlapping(point_squares(keypoints), scores, _SAME_POSE_IOU)
         return replace(found, scores=scores, keypoints=keypoints)[kept]
 

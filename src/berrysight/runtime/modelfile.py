@@ -27,6 +27,7 @@ class ModelInfo:
     input_size: int  # the longer side that photos are scaled to
     thresholds: tuple[float, ...]  # the lowest score that counts, by class
     crop_size: int = 0  # the side of the second look; 0 without one
+    flip_idx: tuple[int, ...] = ()  # the keypoints' order in a mirror, if it learnt with one
     precision: str = "fp32"
     provenance: dict[str, Any] = field(default_factory=dict)
 
@@ -77,5 +78,7 @@ def _parse_info(stored: dict[str, Any], path: Path) -> ModelInfo:
             f"to {FORMAT_VERSION}: upgrade berrysight"
         )
     del stored["format"]
-    stored |= {key: tuple(stored[key]) for key in ("classes", "keypoints", "thresholds")}
+    stored |= {
+        key: tuple(stored[key]) for key in ("classes", "keypoints", "thresholds", "flip_idx")
+    }
     return ModelInfo(**stored)

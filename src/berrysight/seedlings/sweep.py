@@ -16,7 +16,7 @@ MIN_FRAMES = 4
 _ALONG_WEIGHT = 0.4  # a keypoint slides along the stem far more readily than it strays across it
 _ALIKE_DEG = 14.0  # views this close repeat the model's errors, so together they count as one
 _MIN_NOISE = 0.006  # of the stem's span, however well the frames agree
-_MIN_SLIP_DEG, _SLIP_SIGMAS = 11.0, 3.0
+_MIN_SLIP_DEG, _SLIP_SIGMAS = 11.0, 2.5
 
 
 @dataclass(frozen=True, eq=False)

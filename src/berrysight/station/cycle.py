@@ -13,8 +13,8 @@ from berrysight.station.watcher import Watcher
 _FULL_SWEEP_DEG = 380.0
 # The azimuth's deviation, as a share of the tolerance, at which the target is chosen, by the turn
 # seen so far. It loosens because the last turn adds views too, and a late turn back is slow.
-_SEEN_DEG, _SIGMA_TO_TURN = (80.0, 125.0, 150.0), (0.25, 0.5, 1.2)
-_SIGMA_TO_PASS = 0.6
+_SEEN_DEG, _SIGMA_TO_TURN = (90.0, 130.0, 150.0), (0.17, 0.35, 1.5)
+_SIGMA_TO_PASS = 0.7
 _GATE_MARGIN_DEG = 7.0  # about three of the fit's errors, so a plant inside the gate is not refused
 # Side on, the bulge changes 2% across the tolerance, so a view there confirms nothing. The last
 # turn is made at least this long, so that its frames show whether the plant came along.

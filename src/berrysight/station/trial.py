@@ -48,6 +48,7 @@ class DrawnPlant:
     slip_deg: float = 0.0
     _travel_deg: float = 0.0
     _turn_deg: float = 0.0
+    _picture: tuple[float, np.ndarray] | None = None
     frames: list[np.ndarray] | None = None  # kept if this is a list
 
     def azimuth_deg(self, turn_deg: float) -> float:
@@ -58,9 +59,11 @@ class DrawnPlant:
         self._turn_deg = turn_deg
         if self._travel_deg > self.slips_after_deg and not self.slip_deg:
             self.slip_deg = -math.copysign(SLIP_DEG, speed_deg_s)
-        rgb = self.booth.picture(self.standing, self.azimuth_deg(turn_deg))
+        azimuth_deg = round(self.azimuth_deg(turn_deg), 1)
+        if self._picture is None or self._picture[0] != azimuth_deg:
+            self._picture = azimuth_deg, self.booth.picture(self.standing, azimuth_deg)
         smear_px = abs(speed_deg_s) * _BLUR_MM_PER_DEG_S * _SIZE_WH[1] / _VIEW_MM
-        rgb = effects.add_noise(effects.motion_blur(rgb, smear_px, 0), 3, self.rng)
+        rgb = effects.add_noise(effects.motion_blur(self._picture[1], smear_px, 0), 3, self.rng)
         if self.frames is not None:
             self.frames.append(rgb)
         return rgb

@@ -64,6 +64,7 @@ def describe(dataset: Dataset, options: TrainOptions, parent: ModelInfo | None) 
         input_size=options.input_size or (parent or arch).input_size,
         thresholds=(DEFAULT_THRESHOLD,) * len(classes),
         crop_size=arch.crop_size,
+        flip_idx=dataset.flip_idx or (),
     )
 
 
