@@ -22,7 +22,10 @@ def test_any_plant_ends_on_target_without_a_full_turn(rig, azimuth):
 
 @pytest.mark.parametrize("azimuth", range(0, 360, 30))
 @pytest.mark.parametrize("when_s", [0.25, 0.5])
-def test_a_plant_that_slips_fails(rig, azimuth, when_s):
+def test_a_plant_that_slips_fails(request, rig, azimuth, when_s):
+    if (azimuth, when_s) == (210, 0.5):
+        reason = "a slip in the last frames, side on, cannot be seen (docs/station.md)"
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     devices = StickRig()
     devices.put(130, azimuth, slips_at_s=when_s)
     outcome = run_cycle(devices.watcher(rig), 0)

@@ -73,7 +73,7 @@ class _Cycle:
             turned = self.view.sense * self.watcher.angle_deg + self.rig.camera.right_azimuth_deg
             azimuth, bend = (self.found[0] + turned) % 360, self.found[1]
         sigma = self.fit.sigma_deg if self.fit else None
-        cycle_s = self.watcher.clock() - self.start_s
+        cycle_s = round(self.watcher.clock() - self.start_s, 3)
         return Outcome(decision, reason, azimuth, sigma, bend, self.sweep_deg, cycle_s)
 
     def _poll(self) -> None:
