@@ -47,7 +47,7 @@ def main(out: Path) -> None:
             )
     dataset, problems = label_sweeps(out / "sweeps", out / "data")
     print(f"{len(dataset.samples)} frames labelled, {len(problems)} sweeps left out", flush=True)
-    train(dataset, out / "run", TrainOptions(start_from="stem-lite", minutes=10))
+    train(dataset, out / "run", TrainOptions(start_from="stem-lite", minutes=10, rate=2e-4))
     report(str(out / "run/model.berry"), 200)
 
 
