@@ -12,10 +12,18 @@ from berrysight.cli.main import main
 from berrysight.core.detections import Detections
 from berrysight.datasets.dataset import Dataset, Sample
 from berrysight.media.photos import save_jpeg
+from berrysight.runtime import builds
 from berrysight.sim.beds import draw_bed, write_beds
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_build_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(builds, "user_cache_path", lambda name: tmp_path_factory.getbasetemp())
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Runs an ONNX graph on OpenVINO or ONNX Runtime, with their telemetry kept out."""
 
 import hashlib
+import io
 import os
 import platform
 import sys
@@ -15,14 +16,18 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from berrysight.core.errors import UsageError
+from berrysight.runtime import builds
 
 # Takes uint8 pixels of (1, height, width, 3), and gives the graph's outputs in order.
 Engine = Callable[[np.ndarray], list[np.ndarray]]
 
 DEVICES = ("auto", "openvino", "cpu", "cuda", "tensorrt")
-_FIXED_SHAPES, _CALLS_TO_EARN_A_SHAPE = 5, 300
+_FIXED_SHAPES, _CALLS_TO_EARN_A_SHAPE = 7, 300
 _ONE_THREAD_PIXELS = 200 * 200  # below this, sharing an INT8 layer costs more than it saves
 _ONE_THREAD = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
+# Left alone, OpenVINO decodes in 16 bits where it can, which moves boxes by pixels.
+_OPTIONS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
+_CPU_TRAITS = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES", "INFERENCE_NUM_THREADS")
 _PROVIDERS = {
     "cpu": ["CPUExecutionProvider"],
     "cuda": ["CUDAExecutionProvider"],
@@ -68,18 +73,25 @@ class _OpenVino:
     """
 
     def __init__(self, graph: bytes, one_thread_pixels: int) -> None:
-        self._one_thread_pixels = one_thread_pixels
-        try:
-            self._model = openvino_core().read_model(graph)
-        except RuntimeError as error:
-            raise UsageError("the model's graph is damaged: OpenVINO cannot read it") from error
+        self._graph, self._one_thread_pixels = graph, one_thread_pixels
+        core = openvino_core()
+        self._maker = (
+            hashlib.sha256(graph).digest(),
+            core.get_versions("CPU")["CPU"].build_number,
+            platform.node(),  # machines with different CPUs may share a home folder
+            [core.get_property("CPU", key) for key in _CPU_TRAITS],
+        )
         self._fixed: dict[tuple[int, ...], Any] = {}
         self._waiting: Counter[tuple[int, ...]] = Counter()
         self._lock = threading.Lock()
+        try:
+            self._model = core.read_model(graph)
+        except RuntimeError as error:
+            raise UsageError("the model's graph is damaged: OpenVINO cannot read it") from error
 
     @cached_property
     def _free(self) -> Any:
-        return _compile(self._model)
+        return self._build(None)
 
     def _request(self, shape: tuple[int, ...]) -> Any:
         if shape not in self._fixed:
@@ -88,22 +100,26 @@ class _OpenVino:
                 if self._waiting[shape] < _CALLS_TO_EARN_A_SHAPE:
                     return self._free
                 del self._fixed[next(iter(self._fixed))]
-            model = self._model.clone()
-            model.reshape(list(shape))
-            small = shape[1] * shape[2] < self._one_thread_pixels
-            self._fixed[shape], self._waiting[shape] = _compile(model, small), 0
+            self._fixed[shape], self._waiting[shape] = self._build(shape), 0
         return self._fixed[shape]
+
+    def _build(self, shape: tuple[int, ...] | None) -> Any:
+        small = shape and shape[1] * shape[2] < self._one_thread_pixels
+        core, options = openvino_core(), _OPTIONS | (_ONE_THREAD if small else {})
+        path = builds.build_path(self._maker, shape, options)
+        if kept := builds.recall(path):
+            return core.import_model(io.BytesIO(kept), "CPU", options).create_infer_request()
+        model = self._model.clone()
+        if shape:
+            model.reshape(list(shape))
+        compiled = core.compile_model(model, "CPU", options)
+        compiled.export_model(build := io.BytesIO())
+        builds.keep(path, build.getvalue())
+        return compiled.create_infer_request()
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
         with self._lock:
             return list(self._request(pixels.shape).infer(pixels, share_inputs=True).values())
-
-
-def _compile(model: Any, one_thread: bool = False) -> Any:
-    # Left alone, OpenVINO decodes in 16 bits where it can, which moves boxes by pixels.
-    options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
-    threads = _ONE_THREAD if one_thread else {}
-    return openvino_core().compile_model(model, "CPU", options | threads).create_infer_request()
 
 
 def import_onnxruntime() -> Any:
