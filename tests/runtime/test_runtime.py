@@ -49,7 +49,8 @@ def test_a_bad_model_file_says_what_is_wrong(tmp_path):
 
 
 def test_onnx_runtime_agrees_with_openvino(bed):
-    a, b = (Scout(conf=0.5, device=device)(bed.rgb).detections for device in ("openvino", "cpu"))
+    photo = load_photo(bed.rgb)
+    a, b = (Detector.open("sgsnet-lite", device)(photo, 0.5) for device in ("openvino", "cpu"))
     nearest = np.abs(a.xyxy[:, None] - b.xyxy).max(2).min(1)
     assert len(a) >= 5 and abs(len(a) - len(b)) <= 1 and np.median(nearest) < 1.5
 

@@ -1,5 +1,5 @@
 """Objects of any size: closer looks in overlapping tiles for as long as they are too small for
-the network, and a step back where they are too large."""
+the network, and a step back where they are too large or in doubt."""
 
 import math
 from collections.abc import Iterator
@@ -10,18 +10,20 @@ import cv2
 import numpy as np
 
 from berrysight.core.detections import Detections
-from berrysight.core.geometry import areas, shared_areas
+from berrysight.core.geometry import areas
 from berrysight.media.photos import Photo, reload_photo
 from berrysight.media.resize import fit
 from berrysight.runtime.detector import Detector, best_of_overlapping, rescaled
 from berrysight.runtime.modelfile import ModelFile
+from berrysight.runtime.scales import SURE_SCORE, blended, with_large
 
 # Sizes are in the pixels that the network sees. It gives objects that are too small for it weak
 # scores and boxes of about 10 px, so the share of evidence in such boxes tells when to look closer.
-_TINY_PX, _WEAK_SCORE, _SURE_SCORE = 11, 0.1, 0.3
+_TINY_PX, _WEAK_SCORE = 11, 0.1
 _ZOOM_SHARE, _ZOOM_EVIDENCE, _CLOSE_UP_ZOOM_EVIDENCE = 0.2, 0.1, 0.7
 _HOPELESS_SHARE, _HOPELESS_EVIDENCE = 0.5, 1.5
-_LARGE_SHARE, _STEP_BACK_SHARE = 0.35, 0.3  # of the network's input
+_LARGE_SHARE, _LONG_STEP_BACK, _SHORT_STEP_BACK = 0.35, 0.3, 0.5  # of the network's input
+_DOUBTED_SCORE, _DOUBTED_PX, _DOUBTED_SHARE = 0.5, 40, 0.1
 _LEAST_ZOOM = 1.25
 _OVERLAP = 0.15  # of a tile: an object up to this wide lies whole in the tile that owns it
 _SEAM_PX = 8
@@ -47,17 +49,17 @@ class TilingDetector(Detector):
         side, passes = self.info.input_size, 1
         rgb = fit(photo.rgb, side)
         seen = found = self.in_picture(rgb, floors, _WEAK_SCORE)
-        if _wants_step_back(seen, rgb):
-            far = fit(rgb, round(side * _STEP_BACK_SHARE))
+        if share := _step_back(seen, rgb):
+            far = fit(rgb, round(side * share))
             coarse = rescaled(self.in_picture(far, floors, _WEAK_SCORE), far, *rgb.shape[1::-1])
-            seen = found = _with_large(seen, coarse, _LARGE_SHARE * side, floors)
+            seen = found = blended(seen, coarse)
         while side * _LEAST_ZOOM < full and _wants_zoom(seen, rgb, full / side):
             side = full if 2 * side * _LEAST_ZOOM > full else 2 * side
             before, rgb = rgb, fit(reload_photo(photo, side).rgb, side)
             parts = list(self._in_tiles(rgb, floors))
             seen, passes = _without_seam_doubles(parts), passes + len(parts)
             coarse = rescaled(found, before, *rgb.shape[1::-1])
-            found = _with_large(seen, coarse, _OVERLAP * self.info.input_size, floors)
+            found = with_large(seen, coarse, _OVERLAP * self.info.input_size, floors)
         tiny, total = _evidence(seen)
         hopeless = tiny > max(_HOPELESS_SHARE * total, _HOPELESS_EVIDENCE)
         hopeless = hopeless or (not _any_sure(found) and _far_foliage(rgb))
@@ -101,19 +103,6 @@ def _without_seam_doubles(parts: list[tuple[Detections, np.ndarray]]) -> Detecti
     return Detections.concatenate([found[~on_seam], kept])
 
 
-def _with_large(
-    fine: Detections, coarse: Detections, overlap_px: float, floors: np.ndarray
-) -> Detections:
-    """An object that a seam may have cut comes from the coarser look, and its pieces go."""
-    large = coarse[(coarse.xyxy[:, 2:] - coarse.xyxy[:, :2]).max(1) > overlap_px]
-    large = large[large.scores >= np.maximum(floors[large.class_ids], _SURE_SCORE)]
-    for box, score in zip(large.xyxy, large.scores, strict=True):
-        inside = shared_areas(fine.xyxy, box[None])[:, 0] / areas(fine.xyxy)
-        fine = fine[inside < np.where(fine.scores < score / 2, 0.3, 0.7)]
-    found = Detections.concatenate([large, fine])
-    return found[np.argsort(-found.scores, kind="stable")]
-
-
 def _evidence(found: Detections) -> tuple[float, float]:
     """For objects too small to be sure of, and for all."""
     weights = found.scores**2 * (found.scores >= _WEAK_SCORE)
@@ -121,14 +110,18 @@ def _evidence(found: Detections) -> tuple[float, float]:
 
 
 def _any_sure(found: Detections) -> bool:
-    return bool((found.scores > _SURE_SCORE).any())
+    return bool((found.scores > SURE_SCORE).any())
 
 
-def _wants_step_back(found: Detections, rgb: np.ndarray) -> bool:
-    """A fruit that fills the picture shows as a large weak find, or as nothing sure."""
+def _step_back(found: Detections, rgb: np.ndarray) -> float:
+    """The scale of a second opinion, or 0 for none. A fruit that fills the picture shows as a
+    large weak find, or as nothing sure; an unfamiliar farm shows as many middling scores."""
     found = found[found.scores >= _WEAK_SCORE]
     large = (found.xyxy[:, 2:] - found.xyxy[:, :2]) > _LARGE_SHARE * max(rgb.shape)
-    return bool(large.any()) or not _any_sure(found)
+    if large.any() or not _any_sure(found):
+        return _LONG_STEP_BACK
+    doubted = (found.scores < _DOUBTED_SCORE) & (areas(found.xyxy) > _DOUBTED_PX**2)
+    return _SHORT_STEP_BACK * bool(found.scores @ doubted > _DOUBTED_SHARE * found.scores.sum())
 
 
 def _wants_zoom(found: Detections, rgb: np.ndarray, room: float) -> bool:
