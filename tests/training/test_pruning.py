@@ -32,7 +32,7 @@ def test_pruning_dead_channels_changes_no_output_and_the_widths_rebuild_the_netw
         for layer in network.modules():
             if isinstance(layer, nn.BatchNorm2d) and layer.num_features > 32:
                 layer.weight[3:11] = layer.bias[3:11] = 0
-    before, pruner = network.maps(sample), Pruner(network, arch.crop_size, (64,))
+    before, pruner = network.maps(sample), Pruner(network, (64,))
     for tied in {id(tied): tied for _, tied, _ in pruner._queue}.values():
         if len(tied.left) > 32:
             pruner._remove(tied, list(range(3, 11)))
@@ -48,7 +48,7 @@ def test_pruning_dead_channels_changes_no_output_and_the_widths_rebuild_the_netw
 def test_group_norms_keep_equal_groups_and_an_impossible_target_is_refused():
     _, network = build("stem-yolo", kwconv=False)
     with pytest.raises(BerrysightError, match="at most"):
-        Pruner(network, 0, (64,)).prune_to(20)
+        Pruner(network, (64,)).prune_to(20)
     norms = [m for m in network.modules() if isinstance(m, nn.GroupNorm)]
     assert all(len(m.weight) % m.num_groups == 0 for m in norms)
     assert min(len(m.weight) for m in norms) == 32

@@ -18,22 +18,19 @@ from berrysight.nets.distribution_head import LocationQuality
 from berrysight.nets.network import Network
 from berrysight.nets.widths import CONVS
 
-_STEP = 8  # channels: CPU and GPU kernels work in such blocks, so other widths save no time
+_STEP, _INT8_STEP = 8, 16  # channels: kernels work in such blocks, so other widths save no time
 _FEWEST = 16
 # These cut channels into heads or groups by position, so their own widths must stay.
 _RIGID = (Attention, DySample, IRMBFusion, LocationQuality)
 
 
-class _BothLooks(nn.Module):
-    def __init__(self, network: Network, crop_size: int) -> None:
+class _Maps(nn.Module):
+    def __init__(self, network: Network) -> None:
         super().__init__()
-        self.network, self.crop_size = network, crop_size
+        self.network = network
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        maps = self.network.maps(images)
-        if second := self.network.second_look:
-            maps += second.maps(images.new_zeros(1, self.crop_size, self.crop_size, 3))
-        return maps
+        return self.network.maps(images)
 
 
 @dataclass
@@ -45,11 +42,14 @@ class _Tied:
 
 
 class Pruner:
-    """Removes the lowest-scoring channels of a network, in place, a block at a time."""
+    """Removes the lowest-scoring channels of a network, in place, a block at a time.
 
-    def __init__(self, network: Network, crop_size: int, sizes: tuple[int, ...]) -> None:
+    A second look stays whole: it is small, and the keypoints' precision rests on it.
+    """
+
+    def __init__(self, network: Network, sizes: tuple[int, ...], lite: bool = False) -> None:
         """A speed-up holds on a square picture of each of `sizes`."""
-        self._model, self._sizes = _BothLooks(network.eval().requires_grad_(), crop_size), sizes
+        self._model, self._sizes = _Maps(network.eval().requires_grad_()), sizes
         self._before = [self._flops(size) for size in sizes]
         loose = [
             (parameter, 0)
@@ -63,10 +63,10 @@ class Pruner:
         _keep_channels_in_place(self._graph)
         rigid = [m for m in network.modules() if isinstance(m, _RIGID)] + [network.blocks]
         self._rigid = {layer for block in rigid for layer in block.modules()}
-        heads = [*network.head.modules(), *(network.second_look or nn.Module()).children()]
+        heads = network.head.modules()
         self._outputs = {m for m in heads if isinstance(m, nn.Conv2d) and m.bias is not None}
-        groups = self._graph.get_all_groups(root_module_types=list(CONVS))
-        blocks = [block for group in groups if self._is_free(group) for block in _blocks(group)]
+        groups = filter(self._is_free, self._graph.get_all_groups(root_module_types=list(CONVS)))
+        blocks = [block for group in groups for block in _blocks(group, lite)]
         self._queue = iter(sorted(blocks, key=lambda block: block[0]))
 
     def _flops(self, size: int) -> int:
@@ -114,10 +114,12 @@ def _keep_channels_in_place(graph: Any) -> None:
             dependency.index_mapping = [None, None]
 
 
-def _blocks(group: Any) -> Iterator[tuple[float, _Tied, list[int]]]:
+def _blocks(group: Any, lite: bool) -> Iterator[tuple[float, _Tied, list[int]]]:
     """The group's channels in blocks, weakest first, each with its highest LAMP score.
 
-    A group's stronger half goes last of all, or LAMP would level every layer to one width.
+    A group's stronger half goes last of all, or LAMP would level every layer to one width. In a
+    lite network, the channels that blocks add to go after those inside blocks, since every later
+    pretrained layer depends on them.
     """
     magnitudes = (
         tp.importance.GroupMagnitudeImportance(p=2, normalizer=None)(group).double().numpy()
@@ -128,7 +130,9 @@ def _blocks(group: Any) -> Iterator[tuple[float, _Tied, list[int]]]:
     by_part = magnitudes.reshape(parts, -1)
     order = (by_part.argsort(1) + np.arange(parts)[:, None] * by_part.shape[1]).T.ravel()
     scores = magnitudes[order] / (magnitudes[order][::-1].cumsum()[::-1] + 1e-30)
-    tied, step = _Tied(layers[0], list(range(len(order)))), max(_STEP, parts)
+    tied, step = _Tied(layers[0], list(range(len(order)))), _INT8_STEP if lite else _STEP
+    shared = lite and len({m for m in layers if isinstance(m, nn.Conv2d) and m.groups == 1}) > 2
+    step = max(step, parts)
     for end in range(step, len(order) - max(_FEWEST, 2 * parts) + 1, step):
-        score = float(scores[:end].max()) + (2 * end > len(order))
+        score = float(scores[:end].max()) + 2 * (2 * end > len(order)) + shared
         yield score, tied, order[end - step : end].tolist()

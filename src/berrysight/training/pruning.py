@@ -28,15 +28,15 @@ def pruned_models(
     network, info = load_network(source), source.info
     photos, rng = plan.divide(dataset, options).train, np.random.default_rng(options.seed)
     views = Views(photos, len(dataset.classes), info.input_size, dataset.flip_idx)
-    side = plan.arch_of(info, options).view_size
+    arch = plan.arch_of(info, options)
     batches = [
-        torch.from_numpy(np.stack([views.canvas(side, rng)[0] for _ in range(_VIEWS)]))
+        torch.from_numpy(np.stack([views.canvas(arch.view_size, rng)[0] for _ in range(_VIEWS)]))
         for _ in range(_BATCHES)
     ]
     if info.config.get("kwconv"):
         network, info = freeze_kwconv(network, info, batches)
     whole = widths_of(build_network(replace(info, widths={})))
-    pruner = Pruner(network, info.crop_size, (info.input_size, PAPER_SIZE))
+    pruner = Pruner(network, (info.input_size, PAPER_SIZE), arch.int8)
     for speed_up in sorted(speed_ups):
         if speed_up > 1:
             pruner.prune_to(speed_up)
