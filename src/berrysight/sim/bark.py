@@ -19,6 +19,10 @@ def _pattern(kind: str, along_mm: np.ndarray, rng: np.random.Generator) -> np.nd
         return ((turns - 0.8 * arcs) % 1) ** 0.6
     if kind == "spiral":
         return ((turns + 3 * around) % 1) * (0.5 + 0.5 * ((turns - 5 * around) % 1))
+    if kind == "bands":
+        return np.where(turns / rng.uniform(1, 2) % 1 < rng.uniform(0.12, 0.45), 0.0, 0.8)
+    if kind == "specks":
+        return 0.6 + 0.5 * np.tanh(noise(rng, shape, rng.uniform(2, 7)) ** 5)
     if kind == "fibres":
         return (0.55 + 0.3 * noise(rng, shape, (18, 1.5))).clip(0, 1)
     return (0.55 + 0.25 * clouds(rng, shape, 8, 0.9)).clip(0, 1)
@@ -35,8 +39,10 @@ def skin(
     shape, along = (ROWS, COLUMNS), along_mm[:, None]
     # The change from crown to stem is gradual, ragged and off centre, so that nothing marks P2.
     ragged = rng.uniform(0.3, 2.2) * detail * noise(rng, shape, (60, 7)) + rng.normal(0, 0.7)
+    if look.odd(rng):  # abrupt or long drawn out, and well to one side
+        along = (along + rng.normal(0, 2.5)) * rng.choice([0.3, 5])
     young = 1 / (1 + np.exp(-((along + ragged) / rng.uniform(0.7, 4)).clip(-30, 30)))
-    pattern = _pattern(str(rng.choice(look.barks)), along, rng)
+    pattern = _pattern(str(rng.choice(look.barks)), along_mm[:, None], rng)
     rough = (1 - young * rng.uniform(0.5, 1)) * (pattern - 0.6)
     blush = (
         (0.5 + 0.5 * noise(rng, shape, (60, 16))).clip(0, 1)[..., None]
@@ -45,6 +51,8 @@ def skin(
     )
     fresh = stem_colour + (varied(rng, look.stem) - stem_colour) * blush
     crown = varied(rng, look.crown)
+    if look.odd(rng):  # the stem is hardly another colour than the crown
+        fresh = fresh + (crown - fresh) * rng.uniform(0.5, 1)
     colour = crown + (fresh - crown) * young[..., None]
     shade = (
         1

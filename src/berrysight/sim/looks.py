@@ -19,7 +19,11 @@ class Look:
     barks: tuple[str, ...]
     grounds: tuple[str, ...]
     stylised_share: float = 0.0  # of scenes with little shading, texture or shadow
+    odd_share: float = 0.0  # of each trait, such as slenderness, drawn far beyond its usual range
     false_colour: bool = False
+
+    def odd(self, rng: np.random.Generator) -> bool:
+        return bool(self.odd_share) and rng.random() < self.odd_share
 
     def develop(self, rgb: np.ndarray) -> np.ndarray:
         """What this look's camera makes of a scene."""
@@ -48,9 +52,10 @@ LOOKS = {
         ),
         petiole=((116, 154, 66), (84, 128, 52), (156, 172, 88), (150, 88, 70), (128, 138, 66)),
         root=((176, 136, 86), (120, 82, 50), (214, 190, 146), (70, 50, 36), (160, 104, 56)),
-        barks=("rings", "scales", "fibres", "mottle"),
+        barks=("rings", "scales", "fibres", "mottle", "bands", "specks"),
         grounds=("soil", "soil", "soil", "mulch", "mulch", "belt", "belt", "table", "plain"),
-        stylised_share=0.3,
+        stylised_share=0.35,
+        odd_share=0.2,
     ),
     # Frozen, and never trained on: its bark and its surface occur in no other look.
     "evaluation": Look(
@@ -63,7 +68,9 @@ LOOKS = {
     ),
 }
 # As through a thermal camera: unlike anything trained on, for rehearsing commissioning.
-LOOKS["thermal"] = replace(LOOKS["wide"], grounds=("soil",), stylised_share=0, false_colour=True)
+LOOKS["thermal"] = replace(
+    LOOKS["wide"], grounds=("soil",), stylised_share=0, odd_share=0, false_colour=True
+)
 
 
 def find_look(name: str) -> Look:

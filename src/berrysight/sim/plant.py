@@ -6,7 +6,7 @@ lies) faces +x. Everything but the leaflets is a tube.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -64,6 +64,8 @@ def grow(
     grower.add_scales()
     grower.add_roots()
     grower.add_top(textures)
+    if lying and look.odd(rng):
+        grower.stack_in_layers()
     if rng.random() < 0.2:
         grower.hide_part_of_stem(textures)
     skin = bark.skin(look, grower.along, grower.stem_colour, detail, rng)
@@ -81,6 +83,10 @@ class _Grower:
         self.thickness = rng.uniform(8, 18)
         length = max(rng.uniform(28, 75), 2.3 * self.thickness)
         self.crown_mm = length * np.clip(rng.normal(0.5, 0.08), 0.3, 0.7)
+        if look.odd(rng):
+            self.thickness = length / rng.uniform(4.5, 11)
+        if look.odd(rng):
+            self.crown_mm = length * rng.uniform(0.28, 0.68)
         self.stem_mm = length - self.crown_mm
         self._shape_body(bend_deg)
 
@@ -95,7 +101,11 @@ class _Grower:
 
         girth = self.thickness / 2
         stem_girth = girth * rng.uniform(0.5, 1.05)
+        if self.look.odd(rng):
+            stem_girth = girth * rng.uniform(0.32, 0.6)
         foot, head = girth * rng.uniform(0.15, 0.75), stem_girth * rng.uniform(0.4, 1.2)
+        if self.look.odd(rng):  # both ends cut square, or both quite round
+            foot, head = np.array([girth, stem_girth]) * rng.choice([0.06, 0.95])
         self.along = s = np.linspace(-crown - foot, stem + head, bark.ROWS)
         # Each half is a cubic that leaves P2 along the mean direction: from an even arc to a knee.
         middle = lower + (upper - lower) * np.clip(
@@ -204,6 +214,8 @@ class _Grower:
             reach = np.linalg.norm(paths[..., :2], axis=2, keepdims=True)
             paths[..., :2] /= (1 + (reach / 26) ** 6) ** (1 / 6)
         girth, colour = rng.uniform(0.35, 0.95), varied(rng, self.look.root)
+        if self.look.odd(rng):
+            girth *= rng.choice([0.5, 1.5])
         radii = girth * rng.uniform(0.6, 1.25, (n, 1)) * np.linspace(1.15, 0.4, 18)
         self.tubes.append(Tubes(paths, radii, self._tones(colour, (n, 18), 0.2)))
         if m := int(n * rng.uniform(0, 9) * self.detail):
@@ -248,6 +260,8 @@ class _Grower:
         reach = np.linalg.norm(paths - paths[:, :1], axis=2)
         girth = rng.uniform(0.8, 1.9) * rng.uniform(0.8, 1.2, (n, 1))
         base = np.exp(-reach / rng.uniform(3, 14))
+        if self.look.odd(rng):  # thin stalks that start without a sheath
+            girth, base = girth * rng.uniform(0.45, 1), base * 0
         radii = girth + np.maximum(radius * rng.uniform(0.2, 0.6) - girth, 0) * base
         green = varied(rng, self.look.petiole)
         colours = self._tones(green, (n, 1), 0.1)
@@ -311,6 +325,14 @@ class _Grower:
         )
         gains = np.diag([*(tint * rng.uniform(0.85, 1.15)), 1])
         self.leaflets.append(Leaflet(cv2.transform(rgba, gains), corners))
+
+    def stack_in_layers(self) -> None:
+        """Roots and stalks lie wholly under or over the body, as on a pressed plant."""
+        shifts = self.rng.choice([-0.55, 0.7], len(self.tubes)) * self.thickness
+        self.tubes = [
+            replace(tubes, points=tubes.points * (1, 0.3, 1) - _FRONT * shift)
+            for tubes, shift in zip(self.tubes, shifts, strict=True)
+        ]
 
     def hide_part_of_stem(self, textures: Textures) -> None:
         """A drooping leaflet, a stray petiole or a smear of soil across the body."""
