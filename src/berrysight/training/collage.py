@@ -4,7 +4,6 @@ nor an object's size gives it away (Ghiasi et al., 2021)."""
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 import cv2
 import numpy as np
@@ -15,7 +14,7 @@ from berrysight.core.names import STAGES, name_key
 from berrysight.datasets.dataset import Sample
 from berrysight.media import effects
 from berrysight.media.resize import warp
-from berrysight.sim.beds import draw_stage
+from berrysight.sim.beds import stage_sprite
 from berrysight.sim.grounds import ground
 from berrysight.sim.paint import Layer, composite
 from berrysight.sim.textures import Textures, noise, varied
@@ -25,7 +24,8 @@ from berrysight.training.views import Views, linear_map, log_uniform
 _Rng = np.random.Generator
 _MOST_PHOTOS, _MOST_CUT_OUTS, _LEAST_SIDE_PX = 1000, 2500, 20
 _PASTED_SHARE, _DRAWN_GROUND_SHARE, _UNRIPENED_SHARE = 0.55, 0.1, 0.3
-_DRAWN_FRUIT_SHARE = 0.05
+_DRAWN_SHARE, _DRAWN_VARIANTS = 0.18, 300
+_DRAWN_STAGES = (0.04, 0.3, 0.38, 0.16, 0.12)  # the chance of each
 _MOST_HIDDEN = 0.45  # of a box
 _GROUNDS = ("soil", "mulch", "belt", "table", "plain")
 _GREEN_SKINS = ((190, 215, 120), (220, 230, 160), (238, 238, 200), (150, 195, 90), (225, 225, 140))
@@ -116,9 +116,10 @@ class CollageViews(Views):
         return self._cut_outs[tries[np.argmax(worth)]][0], class_id
 
     def _object(self, side: float, rng: _Rng) -> tuple[np.ndarray, int]:
-        if self._stage and rng.random() < _DRAWN_FRUIT_SHARE:
-            stage = STAGES[rng.integers(len(STAGES))]
-            return _drawn(stage, int(rng.integers(16))), self._stage[stage]
+        if self._stage and rng.random() < _DRAWN_SHARE:
+            stage = STAGES[rng.choice(len(STAGES), p=_DRAWN_STAGES)]
+            sprite = stage_sprite(stage, int(rng.integers(_DRAWN_VARIANTS)))
+            return trimmed(sprite), self._stage[stage]
         sprite, class_id = self._cut_out(side, rng)
         if class_id == self._stage.get("ripe") and rng.random() < 0.4 and is_red(sprite):
             stage, share = "expanding", np.ones(sprite.shape[:2], np.float32)
@@ -155,11 +156,6 @@ class CollageViews(Views):
             tinted = (shade[..., None] * varied(rng, _DECOY_COLOURS)).clip(0, 255)
             sprite = np.dstack([tinted.astype(np.uint8), sprite[..., 3]])
         return sprite
-
-
-@cache
-def _drawn(stage: str, variant: int) -> np.ndarray:
-    return trimmed(draw_stage(stage, np.random.default_rng([variant, 3])))
 
 
 def _whole_objects(sample: Sample, most_side: int) -> list[tuple[int, float]]:
