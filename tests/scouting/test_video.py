@@ -10,8 +10,10 @@ from berrysight.core.detections import Detections
 from berrysight.core.geometry import areas
 from berrysight.media import videos
 from berrysight.media.videos import Recording, Stream, VideoFile, recordings
+from berrysight.runtime.tiles import Looked
 from berrysight.scouting.motion import CameraMotion
 from berrysight.scouting.tracks import MAX_TRACKS, Tracker
+from berrysight.scouting.video import count_frames
 from berrysight.sim.beds import draw_bed
 from berrysight.sim.pans import pan
 
@@ -149,3 +151,23 @@ def test_a_fruit_that_is_sometimes_boxed_twice_counts_once():
         boxes = [skin, with_calyx] if i % 3 == 0 else [skin]
         tracker.update(Detections.labels(boxes, [0] * len(boxes)), step)
     assert tracker.counts().tolist() == [1]
+
+
+@pytest.mark.parametrize(("speed", "most_looks"), [(0, 15), (5, 22), (14, 34)])
+def test_few_frames_are_looked_at_yet_fruit_at_both_ends_counts(
+    scout, row, monkeypatch, speed, most_looks
+):
+    shots = {left: row[0][:, left : left + 400].copy() for left in (speed * i for i in range(60))}
+    lefts, end, looks = {id(rgb): left for left, rgb in shots.items()}, speed * 59 + 400, []
+    xs = [2 * speed + 3, end / 2, end - 2 * speed - 23]  # the outer two show in three frames only
+    truth = Detections.labels([[x, 100, x + 20, 120] for x in xs], [0, 1, 2])
+
+    def look(photo, _):
+        looks.append(left := lefts[id(photo.rgb.base)])
+        found = truth.warped(np.array([[1, 0, -left], [0, 1, 0]]))
+        return Looked(found[(found.xyxy[:, 0] >= 0) & (found.xyxy[:, 2] <= 400)], 1, True)
+
+    monkeypatch.setattr(scout.detector, "look", look)
+    result = count_frames(scout.detector, (shots[speed * i] for i in range(60)))
+    assert list(result.counts.values()) == [1, 1, 1, 0, 0]
+    assert result.frames == 60 and len(looks) <= most_looks

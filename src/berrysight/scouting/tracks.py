@@ -16,13 +16,13 @@ MAX_TRACKS = 4000  # beyond this, the longest unseen are counted and forgotten
 _FARTHEST = 50  # frame widths away, likewise
 _GATE, _DRIFT_GATE = 0.6, 2.5  # in object sizes
 _SAME_FRUIT_IOU, _MISS_WEIGHT = 0.4, 0.5
-_FEWEST_SIGHTINGS, _LEAST_SEEN_SHARE = 3, 0.15
+FEWEST_SIGHTINGS, _LEAST_SEEN_SHARE = 3, 0.15
 _STILL_WEIGHT = 0.1  # of a frame that shows nothing new, so that a stop does not outvote the rest
 _EDGE_WEIGHT = 0.1  # of a sighting that the frame's edge cuts
 
 
 class Tracker:
-    """Takes each frame's detections down to a weak score, and the camera's movement.
+    """Takes the camera's movement in each frame, and detections down to a weak score in some.
 
     A track counts if its scores, on the whole, reach its stage's threshold, as in a still.
     """
@@ -34,6 +34,7 @@ class Tracker:
         self._tracks = np.zeros(0, [*fields, *((name, float) for name in sums)])
         self._forgotten, self.frames = np.zeros(len(thresholds), int), 0
         self._camera, self._reach = np.zeros(3), np.zeros((2, 3))  # x, y and zoom, in frames
+        self._looks, self._looked_from = 0, np.zeros(2)
 
     @property
     def views(self) -> float:
@@ -44,13 +45,13 @@ class Tracker:
         return self._forgotten + self._tally(self._tracks)
 
     def in_sight(self) -> Detections:
-        """The counted tracks that the last frame showed, each with its voted stage."""
-        now = self._tracks[self._tracks["last"] == self.frames]
+        """The counted tracks that the last look showed, each with its voted stage."""
+        now = self._tracks[self._tracks["last"] == self._looks]
         now = now[self._counted(now)]
         return Detections.labels(_boxes(now), now["votes"].argmax(1)).clipped(0, 0, *self._size)
 
-    def update(self, found: Detections, motion: np.ndarray) -> None:
-        """`motion` is the 2x3 matrix from the last frame to this."""
+    def update(self, found: Detections | None, motion: np.ndarray) -> None:
+        """`motion` is the 2x3 matrix from the last frame to this. None is a frame not looked at."""
         self.frames += 1
         tracks, middle = self._tracks, self._size / 2
         tracks["centre"] = tracks["centre"] @ motion[:, :2].T + motion[:, 2]
@@ -58,8 +59,15 @@ class Tracker:
         step = motion[:, :2] @ middle + motion[:, 2] - middle
         self._camera += [*(step / self._size), 2 * np.log(zoom)]
         self._reach = np.sort([*self._reach, self._camera], 0)[[0, -1]]
-        weight = np.clip(200 * np.hypot(*step) / self._size.max(), _STILL_WEIGHT, 1)
+        if found is not None:
+            self._see(found)
 
+    def _see(self, found: Detections) -> None:
+        self._looks += 1
+        tracks, middle = self._tracks, self._size / 2
+        step = (self._camera[:2] - self._looked_from) * self._size
+        weight = np.clip(200 * np.hypot(*step) / self._size.max(), _STILL_WEIGHT, 1)
+        self._looked_from = self._camera[:2].copy()
         centres, halves = _centres_and_halves(found.xyxy)
         cut = ((found.xyxy[:, :2] < 2) | (found.xyxy[:, 2:] > self._size - 2)).any(1)
         rows, columns = self._match(centres, halves, cut)
@@ -80,7 +88,7 @@ class Tracker:
         tracks["score"][columns] += weights * scores**2
         tracks["seen"][columns] += weights
         tracks["sightings"][columns] += 1
-        tracks["last"][columns] = self.frames
+        tracks["last"][columns] = self._looks
         tracks["whole"][columns] = np.maximum(tracks["whole"][columns], ~cut[rows])
         inside = (np.abs(tracks["centre"] - middle) + tracks["half"] < middle).all(1)
         tracks["in_view"] += weight * inside
@@ -129,7 +137,7 @@ class Tracker:
         typical = np.sqrt(tracks["score"] / (tracks["seen"] + missed + 1e-9))
         return (
             (typical >= self._thresholds[tracks["votes"].argmax(1)])
-            & (tracks["sightings"] >= min(_FEWEST_SIGHTINGS, self.frames))
+            & (tracks["sightings"] >= min(FEWEST_SIGHTINGS, self._looks))
             & (tracks["seen"] >= _LEAST_SEEN_SHARE * chances)
         )
 
@@ -139,7 +147,7 @@ class Tracker:
 
     def _forget(self) -> None:
         tracks = self._tracks
-        gone = (tracks["sightings"] < _FEWEST_SIGHTINGS) & (tracks["in_view"] > 15)
+        gone = (tracks["sightings"] < FEWEST_SIGHTINGS) & (tracks["in_view"] > 15)
         gone |= np.abs(tracks["centre"]).max(1, initial=0) > _FARTHEST * self._size.max()
         if len(tracks) > MAX_TRACKS:
             gone[np.argsort(tracks["last"])[: len(tracks) - MAX_TRACKS * 9 // 10]] = True
