@@ -100,6 +100,7 @@ def train(data: str, network: str, size: str, budget: str) -> dict[str, object]:
         cache=True,
         **length,
     )
+    epochs = len(next(folder.rglob("results.csv")).read_text().splitlines()) - 1
     minutes, found = (process_time() - started) / 60, {}
     for photo in sorted((folder / "val/images").iterdir()):
         result = model(str(photo), imgsz=int(size), conf=0.001, verbose=False)[0]
@@ -108,7 +109,7 @@ def train(data: str, network: str, size: str, budget: str) -> dict[str, object]:
             "keypoints": result.keypoints.data.tolist() if result.keypoints is not None else [],
         }
     parameters = sum(p.numel() for p in model.model.parameters())
-    return {"found": found, "cpu_minutes": minutes, "parameters": parameters}
+    return {"found": found, "cpu_minutes": minutes, "parameters": parameters, "epochs": epochs}
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def main() -> None:
     if asked.steps:
         length = str(-(-asked.steps * BATCH // len(dataset.split("train"))))
     asked.out.mkdir(parents=True, exist_ok=True)
-    print("| network | parameters | CPU minutes |", " | ".join(COLUMNS), "|")
+    print("| network | parameters | epochs | CPU minutes |", " | ".join(COLUMNS), "|")
     for network in asked.networks:
         kept = asked.out / f"{network}-{asked.size}px-{length}.json"
         if not kept.exists():
@@ -60,7 +60,7 @@ def main() -> None:
         result = json.loads(kept.read_text())
         summary = score(dataset, result["found"])
         figures = ("" if summary.get(key) is None else f"{summary[key]:.3f}" for key in COLUMNS)
-        cost = f"{result['parameters']:,} | {result['cpu_minutes']:.1f}"
+        cost = f"{result['parameters']:,} | {result['epochs']} | {result['cpu_minutes']:.1f}"
         print(f"| {network} | {cost} |", " | ".join(figures), "|", flush=True)
 
 

@@ -17,29 +17,31 @@ from berrysight.sim.beds import draw_bed
 from berrysight.sim.looks import LOOKS
 from berrysight.sim.scenes import lying_scene
 from berrysight.sim.textures import Textures
+from berrysight.station.watcher import model_finder
 
 FRAMES = 20
 
 
 def compare(
-    ours: Callable[[np.ndarray], object],
+    ours: dict[str, Callable[[np.ndarray], object]],
     frames: np.ndarray,
     task: str,
     sizes: list[tuple[int, int]],
 ) -> None:
-    name = type(ours).__name__
+    name = next(iter(ours))
     files = {
         f"{network} {setup}, {width}x{height}": (file, height, width)
         for height, width in sizes
         for network in (f"yolo11n{task}", f"yolo26n{task}")
         for setup, file in peer("export", network, height, width).items()
     }
-    times: dict[str, list[float]] = {name: []}
+    times: dict[str, list[float]] = {label: [] for label in ours}
     with tempfile.TemporaryDirectory() as folder:
         np.save(saved := Path(folder, "frames.npy"), frames[..., ::-1])  # the peer takes BGR
         for label, (file, height, width) in files.items():  # in turns, so both meet the same load
             times[label] = peer("time", file, saved, height, width)
-            times[name] += call_times_ms(ours, frames)
+            for own, call in ours.items():
+                times[own] += call_times_ms(call, frames)
     print(f"\n| {frames.shape[2]}x{frames.shape[1]} frame | median ms | 99th | times {name} |")
     print("|---|---|---|---|")
     for label, values in times.items():
@@ -57,10 +59,11 @@ def main() -> None:
         ]
     else:
         beds = [draw_bed(seed)[0] for seed in range(FRAMES)]
-    compare(Scout(), np.stack(beds), "", [(384, 640)])
+    compare({"Scout": Scout()}, np.stack(beds), "", [(384, 640)])
     rng = np.random.default_rng(0)
     seedlings = [lying_scene(rng, LOOKS["evaluation"], Textures(), 1)[0] for _ in range(FRAMES)]
-    compare(Orienter("left"), np.stack(seedlings), "-pose", [(480, 640), (192, 256)])
+    ours = {"Orienter": Orienter("left"), "A frame of a station cycle": model_finder("stem-lite")}
+    compare(ours, np.stack(seedlings), "-pose", [(480, 640), (192, 256)])
 
 
 if __name__ == "__main__":
