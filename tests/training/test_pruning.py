@@ -8,9 +8,10 @@ from berrysight import BerrysightError
 from berrysight.nets.archs import find_arch
 from berrysight.nets.blocks.kwconv import KWConv, set_temperature
 from berrysight.nets.widths import narrow, widths_of
-from berrysight.runtime.modelfile import ModelInfo
+from berrysight.runtime.modelfile import ModelFile, ModelInfo
 from berrysight.training.freeze import freeze_kwconv, settle_norms
 from berrysight.training.lamp import Pruner
+from berrysight.training.weights import load_network, regrown
 
 
 def pictures(count, side=64):
@@ -43,6 +44,16 @@ def test_pruning_dead_channels_changes_no_output_and_the_widths_rebuild_the_netw
     narrow(rebuilt, widths_of(network))
     rebuilt.load_state_dict(network.state_dict())
     assert torch.equal(rebuilt.maps(sample)[0], network.maps(sample)[0])
+
+
+@pytest.mark.parametrize("name", ["sgsnet-lite", "stem-lite"])
+def test_a_regrown_model_has_its_whole_widths_and_the_same_outputs(name):
+    file, sample = ModelFile.load(name, with_weights=True), pictures(1)
+    pruned, whole = load_network(file), regrown(file)
+    fresh = find_arch(name).config.build(len(file.info.classes), len(file.info.keypoints), False)
+    assert widths_of(pruned) != widths_of(whole) == widths_of(fresh)
+    pairs = zip(pruned.maps(sample), whole.maps(sample), strict=True)
+    assert all(torch.allclose(a, b, atol=0.01) for a, b in pairs)
 
 
 def test_group_norms_keep_equal_groups_and_an_impossible_target_is_refused():

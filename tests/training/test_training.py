@@ -73,6 +73,18 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, beds):
     assert whole.parts[WEIGHTS] == broken.parts[WEIGHTS]
 
 
+def test_a_format_1_checkpoint_resumes_though_the_shipped_model_is_now_pruned(tmp_path, beds):
+    options = TrainOptions(pretrained=False, steps=2, input_size=64, batch_size=4, precision="fp32")
+    first = ModelFile.load(train(read_dataset(beds), tmp_path, options)["model"], True)
+    state = load_checkpoint(tmp_path)
+    del state["widths"]
+    state["options"]["start_from"] = "sgsnet-lite"
+    torch.save(state | {"format": 1}, tmp_path / "checkpoint.pt")
+    resumed = train(read_dataset(beds), tmp_path, TrainOptions(), resume=True)
+    assert ModelFile.load("sgsnet-lite").info.widths
+    assert ModelFile.load(resumed["model"], True).parts[WEIGHTS] == first.parts[WEIGHTS]
+
+
 def test_two_processes_train_together(tmp_path, beds):
     launcher = (
         "-m",
@@ -145,6 +157,14 @@ def test_a_new_class_list_and_an_unsplit_dataset(cli, tmp_path, beds):
     assert Scout(run.lines[0]["model"]).stages == ("apple", "pear")
     scored = cli("eval", run.lines[0]["model"], tmp_path / "data", "--json").lines[0]
     assert scored["images"] == run.lines[0]["after"]["images"] <= 5
+
+
+def test_a_shipped_model_fine_tunes_with_other_switches(tmp_path, sticks):
+    switches = {"second_look": False, "neck_widths": (16, 32, 32)}
+    options = TrainOptions(None, switches, "stem-lite", steps=1, batch_size=2, precision="fp32")
+    network = load_network(ModelFile.load(train(sticks, tmp_path, options)["model"], True))
+    assert network.second_look is None
+    assert [x.shape[1] for x in network.levels(torch.zeros(1, 64, 64, 3))] == [16, 32, 32]
 
 
 def test_stem_lite_fine_tunes_into_int8_or_says_why_not(tmp_path, sticks):

@@ -8,8 +8,9 @@ import torch
 
 from berrysight.core.errors import UsageError
 from berrysight.core.files import written_aside
+from berrysight.runtime.modelfile import SHIPPED, ModelFile
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no `widths`
 NAME = "checkpoint.pt"
 
 
@@ -26,4 +27,7 @@ def load_checkpoint(out: Path) -> dict[str, Any]:
         raise UsageError(f"{out / NAME} is damaged or is not a checkpoint") from error
     if state["format"] > FORMAT_VERSION:
         raise UsageError(f"{out / NAME} has a newer checkpoint format: upgrade berrysight")
+    if state["format"] == 1:  # no shipped model was pruned then
+        parent = state["options"]["start_from"]
+        state["widths"] = {} if parent in (None, *SHIPPED) else ModelFile.load(parent).info.widths
     return state

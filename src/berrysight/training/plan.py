@@ -18,6 +18,7 @@ from berrysight.nets.archs import Arch, find_arch
 from berrysight.runtime.modelfile import ModelInfo
 from berrysight.training.options import TrainOptions
 from berrysight.training.paper_recipe import PAPER_RECIPES, PAPER_SIZE
+from berrysight.training.weights import can_regrow
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT, _FEWEST_TO_HOLD_OUT = 0.08, 120, 100
 
@@ -72,7 +73,7 @@ def describe(dataset: Dataset, options: TrainOptions, parent: ModelInfo | None) 
     classes = classes_meant(
         dataset.classes, options.class_map, parent.classes if parent else STAGES
     )
-    if parent and parent.widths and options.switches:
+    if parent and parent.widths and options.switches and not can_regrow(parent):
         raise UsageError("a pruned model's switches cannot change: leave out --set")
     if options.recipe == "paper" and name not in PAPER_RECIPES:
         raise UsageError(f"the paper recipe is for {', '.join(PAPER_RECIPES)}: give one as --arch")
@@ -86,7 +87,7 @@ def describe(dataset: Dataset, options: TrainOptions, parent: ModelInfo | None) 
         thresholds=(DEFAULT_THRESHOLD,) * len(classes),
         crop_size=arch.crop_size,
         flip_idx=dataset.flip_idx or (),
-        widths=parent.widths if parent else {},
+        widths=parent.widths if parent and not options.switches else {},
     )
 
 

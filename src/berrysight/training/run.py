@@ -45,7 +45,7 @@ from berrysight.training.views import Views
 from berrysight.training.weights import build_network, inherit
 
 _RATE, _FINE_TUNING_RATE = 2e-3, 1e-3
-_MOST_VAL_PHOTOS, _TRAIN_CURVE_PHOTOS = 300, 24
+_MOST_VAL_PHOTOS, _TRAIN_CURVE_PHOTOS, _THRESHOLD_PHOTOS = 300, 24, 600
 
 
 def train(
@@ -93,6 +93,8 @@ class _Run:
         self.dataset, self.out, self.options, self.process = dataset, out, options, process
         self.parent = ModelFile.load(options.start_from, True) if options.start_from else None
         self.info = plan.describe(dataset, options, self.parent.info if self.parent else None)
+        if stored:  # an upgrade may have replaced the model that the run started from
+            self.info = replace(self.info, widths=stored["widths"])
         self.arch = plan.arch_of(self.info, options)
         self.photos = plan.divide(dataset, options)
         self.digest = digest(dataset.samples + (self.photos.train if options.extra else []))
@@ -102,7 +104,7 @@ class _Run:
         torch.manual_seed(options.seed)
         self.paper = PAPER_RECIPES[self.info.arch] if options.recipe == "paper" else None
         pretrained = options.pretrained and not self.parent and not self.paper
-        network = self._build(download=pretrained and not stored)
+        network = self._build(pretrained and not stored, None if stored else self.parent)
         learnt = bool(self.parent) or (pretrained and self.arch.config.has_pretrained)
         for stages in network.modules():
             if learnt and isinstance(stages, Stages):
@@ -120,13 +122,13 @@ class _Run:
         if process.device.type == "cpu":
             speed_up_depthwise(network)
 
-    def _build(self, download: bool) -> Network:
+    def _build(self, download: bool, parent: ModelFile | None) -> Network:
         network = build_network(self.info, download)
         for layer in network.modules():
             if isinstance(layer, KWConv) and not self.paper:
                 layer.start_plain()
-        if self.parent:
-            inherit(network, self.info.classes, self.parent)
+        if parent:
+            inherit(network, self.info, parent)
         return network.to(self.process.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def _batches(self, samples: Sequence[Sample], steps: int = 0) -> Batches:
@@ -181,9 +183,20 @@ class _Run:
             start = time.monotonic()
             detector(detector.load(sample.path), min_score=1)
             times.append(time.monotonic() - start)
-        passes = len(self.photos.held_out) + 2 * min(len(self.photos.val), _MOST_VAL_PHOTOS)
+        passes = len(self._threshold_photos()) + 2 * min(len(self.photos.val), _MOST_VAL_PHOTOS)
         passes += 2 * min(len(self.photos.train), CHECK_PHOTOS) * self.arch.int8
         return 10 + 8 * self.arch.int8 + passes * min(times)
+
+    def _checked(self) -> list[Sample]:
+        """The held-out photos, then the training photos in random order."""
+        order = np.random.default_rng(self.options.seed).permutation(len(self.photos.train))
+        return self.photos.held_out[:100] + [self.photos.train[i] for i in order]
+
+    def _threshold_photos(self) -> list[Sample]:
+        """Held-out photos alone may hold a class in only a few scenes. Training photos steady the
+        fit, and if learnt by heart they count right at most thresholds, so they hardly move it."""
+        fits = self.photos.held_out and not self.info.keypoints
+        return self._checked()[:_THRESHOLD_PHOTOS] if fits else []
 
     def _live_detector(self) -> Detector:
         return Detector(self.info, *torch_engines(self.optimiser.average).values())
@@ -211,6 +224,7 @@ class _Run:
         state = {
             "options": asdict(self.options),
             "data": self.digest,
+            "widths": self.info.widths,
             "position": asdict(at),
             "optimiser": self.optimiser.state_dict(),
         }
@@ -231,17 +245,14 @@ class _Run:
         info = replace(self.info, provenance=provenance)
         file = float_model(self.optimiser.average, info, photos.train[0])
         if options.precision == "int8" or (options.precision == "auto" and self.arch.int8):
-            order = np.random.default_rng(options.seed).permutation(len(photos.train))
-            checked = photos.held_out[:100] + [photos.train[i] for i in order]
+            checked = self._checked()[:CHECK_PHOTOS]
             try:
-                file = reduced_model(
-                    file, "int8", checked[:CHECK_PHOTOS], self.dataset.classes, options.class_map
-                )
+                file = reduced_model(file, "int8", checked, self.dataset.classes, options.class_map)
             except AccuracyLossError as error:
                 notes.append(f"{error}, so the model is in float")
-        if photos.held_out and not info.keypoints:
-            found = predict(open_detector(file), photos.held_out)
-            thresholds = fit_thresholds([s.labels for s in photos.held_out], found, self.class_sets)
+        if samples := self._threshold_photos():
+            found = predict(open_detector(file), samples)
+            thresholds = fit_thresholds([s.labels for s in samples], found, self.class_sets)
             file = replace(file, info=replace(file.info, thresholds=thresholds))
         return file
 

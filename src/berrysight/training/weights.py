@@ -1,12 +1,13 @@
 """A network's weights into a model file, and back out of one."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import safetensors.torch
 import torch
 
 from berrysight.core.names import name_key
 from berrysight.nets.archs import find_arch
+from berrysight.nets.lite import LiteConfig
 from berrysight.nets.network import Network
 from berrysight.nets.widths import narrow
 from berrysight.runtime.modelfile import WEIGHTS, ModelFile, ModelInfo
@@ -52,10 +53,29 @@ def copy_what_fits(network: Network, source: Network) -> None:
             tensor.copy_(stored[name])
 
 
+def can_regrow(info: ModelInfo) -> bool:
+    """Only where no layers are concatenated, since new channels would shift the old."""
+    config = find_arch(info.arch, info.config).config
+    return isinstance(config, LiteConfig) and not config.backbone
+
+
 @torch.no_grad()
-def inherit(network: Network, classes: Sequence[str], parent: ModelFile) -> None:
+def regrown(pruned: ModelFile) -> Network:
+    """At its whole widths again. No old channel reads the new, so it gives the same answers."""
+    network = build_network(replace(pruned.info, widths={}))
+    tensors = network.state_dict()
+    for name, kept in load_network(pruned).state_dict().items():
+        if kept.ndim > 1:
+            tensors[name][: len(kept)] = 0
+        tensors[name][tuple(map(slice, kept.shape))] = kept
+    return network.eval()
+
+
+@torch.no_grad()
+def inherit(network: Network, info: ModelInfo, parent: ModelFile) -> None:
     """Copies what fits from `parent`. Classes of the same name keep what they learnt."""
-    old = load_network(parent)
+    classes = info.classes
+    old = load_network(parent) if info.widths == parent.info.widths else regrown(parent)
     copy_what_fits(network, old)
     known = {name_key(name): i for i, name in enumerate(parent.info.classes)}
     layers = zip(network.head.class_layers(), old.head.class_layers(), strict=True)
