@@ -37,6 +37,23 @@ def test_every_object_is_found_once_whatever_the_seams_cut(seed, width, height):
     assert looked.tiles > 1 and looked.countable and sorted(matches) == list(range(len(boxes)))
 
 
+def test_objects_too_small_at_the_photos_own_size_are_found_enlarged():
+    corners = np.mgrid[10:200:31, 10:140:29].reshape(2, -1).T
+    boxes = np.hstack([corners, corners + np.where(np.arange(len(corners)) % 2, 8, 14)[:, None]])
+    rgb = np.zeros((160, 224, 3), np.uint8)
+    for x0, y0, x1, y1 in boxes:
+        rgb[y0:y1, x0:x1] = 255
+
+    def unsure_of_all(pixels):
+        found, scores = white_spots(pixels)
+        return [found, np.minimum(scores, 0.4)]
+
+    detector = TilingDetector(ModelInfo("test", {}, ("a",), (), 224, (0.3,)), unsure_of_all)
+    looked = detector.look(load_photo(rgb))
+    matches = match_boxes(Detections.labels(boxes, [0] * len(boxes)), looked.detections, True)
+    assert looked.countable and sorted(matches) == list(range(len(boxes)))
+
+
 def test_a_close_up_takes_one_pass_at_any_size(scout, bed):
     large = scout(jpeg_bytes(cv2.resize(bed.rgb, (4242, 2828))))
     assert large.tiles == 1 and large.counts["ripe"] == scout(bed.rgb).counts["ripe"] == 2

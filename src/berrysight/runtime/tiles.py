@@ -21,7 +21,7 @@ from berrysight.runtime.scales import SURE_SCORE, blended, with_large
 # scores and boxes of about 10 px, so the share of evidence in such boxes tells when to look closer.
 _TINY_PX, _WEAK_SCORE = 11, 0.1
 _ZOOM_SHARE, _ZOOM_EVIDENCE, _CLOSE_UP_ZOOM_EVIDENCE = 0.2, 0.1, 0.7
-_HOPELESS_SHARE, _HOPELESS_EVIDENCE = 0.5, 1.5
+_HOPELESS_SHARE, _HOPELESS_ENLARGED_SHARE, _HOPELESS_EVIDENCE = 0.5, 0.62, 1.5
 _LARGE_SHARE, _LONG_STEP_BACK, _SHORT_STEP_BACK = 0.35, 0.3, 0.5  # of the network's input
 _DOUBTED_SCORE, _DOUBTED_PX, _DOUBTED_SHARE = 0.5, 40, 0.1
 _LEAST_ZOOM = 1.25
@@ -60,21 +60,29 @@ class TilingDetector(Detector):
             seen, passes = _without_seam_doubles(parts), passes + len(parts)
             coarse = rescaled(found, before, *rgb.shape[1::-1])
             found = with_large(seen, coarse, _OVERLAP * self.info.input_size, floors)
-        tiny, total = _evidence(seen)
-        hopeless = tiny > max(_HOPELESS_SHARE * total, _HOPELESS_EVIDENCE)
+        (tiny, total), most = _evidence(seen), _HOPELESS_SHARE
+        # Past the photo's own pixels, enlarging adds no detail, but gives each object more cells.
+        if tiny > max(_ZOOM_SHARE * total, _CLOSE_UP_ZOOM_EVIDENCE) and side < 1.5 * full:
+            parts = list(self._in_tiles(rgb, floors, enlarged=2))
+            passes, most = passes + len(parts), _HOPELESS_ENLARGED_SHARE
+            least_px = _OVERLAP * self.info.input_size / 2
+            found = with_large(_without_seam_doubles(parts), found, least_px, floors)
+        hopeless = tiny > max(most * total, _HOPELESS_EVIDENCE)
         hopeless = hopeless or (not _any_sure(found) and _far_foliage(rgb))
         found = found[found.scores >= floors[found.class_ids]]
         return Looked(rescaled(found, rgb, photo.width, photo.height), passes, not hopeless)
 
     def _in_tiles(
-        self, rgb: np.ndarray, floors: np.ndarray
+        self, rgb: np.ndarray, floors: np.ndarray, enlarged: int = 1
     ) -> Iterator[tuple[Detections, np.ndarray]]:
         """What each tile owns, in the picture's pixels, and which of it lies on a seam."""
-        size = self.info.input_size
+        size = self.info.input_size // enlarged
         for y, top, bottom in _cuts(rgb.shape[0], size):
             for x, left, right in _cuts(rgb.shape[1], size):
-                found = self.in_picture(rgb[y : y + size, x : x + size], floors, _WEAK_SCORE)
-                found = found.warped(np.array([[1, 0, x], [0, 1, y]]))
+                tile = rgb[y : y + size, x : x + size]
+                tile = fit(tile, max(tile.shape[:2]) * enlarged)
+                found = self.in_picture(tile, floors, _WEAK_SCORE)
+                found = found.warped(np.array([[1 / enlarged, 0, x], [0, 1 / enlarged, y]]))
                 centres = (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2
                 inside = np.hstack([centres - (left, top), (right, bottom) - centres]).min(1)
                 owned = inside > -_SEAM_PX / 2
