@@ -38,6 +38,8 @@ def heat_map(
     chosen = chosen.scaled(width / photo.width, height / photo.height)
     with torch.no_grad():
         levels = [level.clone() for level in network.levels(torch.tensor(rgb[None]))]
+        # Padding makes the edges glow in any picture, so what a plain one gives is taken off.
+        plains = network.levels(torch.tensor(np.full_like(rgb, np.median(rgb, (0, 1)))[None]))
     boxes, scores, _ = network.head.decode(network.head([x.requires_grad_() for x in levels]))
     by_object = scores[0, chosen.class_ids]
     overlap = iou_matrix(chosen.xyxy, boxes[0].detach().numpy().T)
@@ -45,15 +47,17 @@ def heat_map(
     anchors = torch.from_numpy(support >= 0.5 * support.max(1, keepdims=True))
     gradients = torch.autograd.grad(by_object[anchors].logit(1e-6).sum(), levels)
     side = float(np.sqrt(areas(chosen.xyxy)).mean())
-    for level, gradient, stride in zip(levels, gradients, STRIDES, strict=True):
-        features, g = (x[0].detach().permute(1, 2, 0).numpy() for x in (level, gradient))
+    for *maps, stride in zip(levels, gradients, plains, STRIDES, strict=True):
+        features, g, plain = (x[0].detach().permute(1, 2, 0).numpy() for x in maps)
         if method == "gradcam++":
             # Sums of magnitudes, since features after SiLU can be negative and cancel the 2.
             g = np.maximum(g, 0) / (2 + np.maximum(g, 0) * np.abs(features).sum((0, 1)))
         weights = _nearby(g, side / stride / 3) if local else g.mean((0, 1))
-        cells = (weights * features).sum(2) * (1 if local else g[..., 0].size)
+        cells, glow = (
+            (weights * x).sum(2) * (1 if local else g[..., 0].size) for x in (features, plain)
+        )
         # Grad-CAM++ has no negative weights, so the background glows unless its level is taken off.
-        cells = np.maximum(cells - max(np.median(cells), 0), 0)
+        cells = np.maximum(cells - np.maximum(glow, max(np.median(cells), 0)), 0)
         whole = cv2.resize(cells, None, fx=stride, fy=stride, interpolation=cv2.INTER_LINEAR)
         heat += whole[:height, :width]
     return heat / max(float(heat.max()), 1e-12)
