@@ -53,6 +53,6 @@ def test_pasted_boxes_lie_on_their_objects(tmp_path):
 
 @pytest.mark.parametrize(("colour", "stages"), [(RED, {2, 3, 4}), (WHITE, {4})])
 def test_only_red_fruit_is_repainted_as_an_earlier_stage(tmp_path, monkeypatch, colour, stages):
-    monkeypatch.setattr(collage, "_DRAWN_FRUIT_SHARE", 0)
+    monkeypatch.setattr(collage, "_DRAWN_SHARE", 0)
     views, rng = views_of(tmp_path, colour), np.random.default_rng(0)
     assert {i for _ in range(40) for i in views.canvas(128, rng)[1].class_ids} == stages

@@ -74,11 +74,12 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, beds):
 
 
 def test_a_format_1_checkpoint_resumes_though_the_shipped_model_is_now_pruned(tmp_path, beds):
-    options = TrainOptions(pretrained=False, steps=2, input_size=64, batch_size=4, precision="fp32")
+    whole = {"start_from": "sgsnet-lite", "switches": {"block": ""}}  # a switch regrows it
+    options = TrainOptions(**whole, steps=2, input_size=64, batch_size=4, precision="fp32")
     first = ModelFile.load(train(read_dataset(beds), tmp_path, options)["model"], True)
     state = load_checkpoint(tmp_path)
     del state["widths"]
-    state["options"]["start_from"] = "sgsnet-lite"
+    state["options"]["switches"] = {}
     torch.save(state | {"format": 1}, tmp_path / "checkpoint.pt")
     resumed = train(read_dataset(beds), tmp_path, TrainOptions(), resume=True)
     assert ModelFile.load("sgsnet-lite").info.widths
