@@ -10,7 +10,7 @@ from berrysight.runtime.modelfile import ModelInfo
 
 SIDE_IN_SPANS = 1.7
 _BADLY_FRAMED = 0.2  # a keypoint that moves by this share of the span
-_ABSENT = 0.1
+_ABSENT, _SURELY_THERE, _SURE_POINT = 0.1, 0.9, 0.3
 
 
 def crop_matrix(points: np.ndarray, size: int) -> np.ndarray:
@@ -31,11 +31,12 @@ def crop_matrix(points: np.ndarray, size: int) -> np.ndarray:
 
 
 def refine(
-    engine: Engine, rgb: np.ndarray, first: np.ndarray, info: ModelInfo
+    engine: Engine, rgb: np.ndarray, first: np.ndarray, info: ModelInfo, hurries: bool
 ) -> tuple[float, np.ndarray]:
     """The chance that an object is there, and its (k, 3) keypoints, as the mean of two looks.
 
     The last look is in a mirror if the model learnt with one, since its errors then differ more.
+    In a hurry, one look will do if it is sure of every point.
     """
 
     def look(points: np.ndarray, flip_idx: tuple[int, ...] = ()) -> tuple[float, np.ndarray]:
@@ -53,7 +54,8 @@ def refine(
     presence, points = look(first)
     if presence > _ABSENT and apart(first, points):
         presence, points = look(points)
-    if presence <= _ABSENT:
+    sure = presence > _SURELY_THERE and points[:, 2].min() > _SURE_POINT
+    if presence <= _ABSENT or (hurries and sure):
         return presence, points
     again, other = look(points, info.flip_idx)
     return (presence + again) / 2, other if apart(points, other) else (points + other) / 2

@@ -39,7 +39,7 @@ class Detector:
         self._engine, self._crop_engine = engine, crop_engine
         self._thresholds = np.array(info.thresholds, np.float32)
         self.useful_side = max(info.input_size, _SECOND_LOOK_ZOOM * info.crop_size)
-        self.glances = bool(crop_engine)  # which makes most calls faster, and some slower
+        self.hurries = True  # saves looks at clear objects, so a call's time depends on the picture
         self.suppress: Callable[..., Detections] = _suppress
 
     @classmethod
@@ -84,7 +84,7 @@ class Detector:
     def _first_look(self, rgb: np.ndarray, floors: np.ndarray) -> Detections:
         """It only frames the second, so a glance at fewer pixels will do for one large object."""
         size, small = self.info.input_size, fit(rgb, self.info.input_size)
-        if self.glances:
+        if self.hurries:
             tiny = fit(small, round(size * _GLANCE_SHARE))
             if seen := _lone_object(*(out[0] for out in self._engine(pad_to_step(tiny)[None]))):
                 seen = seen.clipped(0, 0, tiny.shape[1], tiny.shape[0])
@@ -94,7 +94,7 @@ class Detector:
     def _look_again(self, engine: Engine, rgb: np.ndarray, found: Detections) -> Detections:
         scores, keypoints = found.scores.copy(), found.keypoints.copy()
         for i, first in enumerate(found.keypoints):
-            presence, keypoints[i] = refine(engine, rgb, first, self.info)
+            presence, keypoints[i] = refine(engine, rgb, first, self.info, self.hurries)
             scores[i] = np.sqrt(scores[i]) * presence
         found = replace(found, scores=scores, keypoints=keypoints)
         if len(found) > 1:

@@ -24,7 +24,7 @@ Finder = Callable[[np.ndarray], np.ndarray | None]
 def model_finder(model: str, device: str = "auto") -> Finder:
     detector = Detector.open(model, device)
     require_keypoints(detector.info, 3, "the station")
-    detector.glances = False  # so that every frame takes the same time
+    detector.hurries = False  # so that every frame takes the same time
     detector.warm_up()
 
     def find(rgb: np.ndarray) -> np.ndarray | None:
