@@ -23,7 +23,8 @@ Engine = Callable[[np.ndarray], list[np.ndarray]]
 
 DEVICES = ("auto", "openvino", "cpu", "cuda", "tensorrt")
 _FIXED_SHAPES, _CALLS_TO_EARN_A_SHAPE = 7, 300
-_ONE_THREAD_PIXELS = 200 * 200  # below this, sharing an INT8 layer costs more than it saves
+# Below this, on cores as wide as those with BF16, sharing an INT8 layer costs more than it saves.
+_ONE_THREAD_PIXELS = 200 * 200
 _ONE_THREAD = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
 # Left alone, OpenVINO decodes in 16 bits where it can, which moves boxes by pixels.
 _OPTIONS = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
@@ -43,7 +44,8 @@ def open_engine(graph: bytes, device: str = "auto", precision: str = "fp32") -> 
         on_x86 = platform.machine().lower() in ("x86_64", "amd64")
         device = "openvino" if on_x86 or not find_spec("onnxruntime") else "cpu"
     if device == "openvino":
-        return _OpenVino(graph, _ONE_THREAD_PIXELS * precision.startswith("int8"))
+        wide = "BF16" in openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        return _OpenVino(graph, _ONE_THREAD_PIXELS * (wide and precision.startswith("int8")))
     return _onnx_runtime(graph, device, precision)
 
 
