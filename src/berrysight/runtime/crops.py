@@ -10,7 +10,7 @@ from berrysight.runtime.modelfile import ModelInfo
 
 SIDE_IN_SPANS = 1.7
 _BADLY_FRAMED = 0.2  # a keypoint that moves by this share of the span
-_ABSENT, _SURELY_THERE, _SURE_POINT = 0.1, 0.9, 0.3
+_ABSENT, _SURELY_THERE, _SURE_POINT = 0.1, 0.9, 0.1
 
 
 def crop_matrix(points: np.ndarray, size: int) -> np.ndarray:
