@@ -3,6 +3,7 @@
 python benchmarks/commands.py PHOTOS
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -58,9 +59,9 @@ def main(source: str, folder: Path) -> None:
         shutil.copyfile(photo, many / f"{i}{photo.suffix}")
     for i, photo in enumerate(islice(cycle(photos[::10]), 100)):
         Image.open(photo).resize((4000, 3000)).save(large / f"{i}.jpg", quality=92)
-    measure(
-        "One 12-megapixel photo, from a cold start", large / "0.jpg", theirs="predict", cold=True
-    )
+    os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
+    measure("One 12-megapixel photo, in the first start ever", large / "0.jpg")
+    measure("The same in a later cold start", large / "0.jpg", theirs="predict", cold=True)
     measure("100 such photos", large, theirs="predict")
     measure("1,000 photos of up to 1280 px", many, theirs="predict")
     measure("The same with `--out`", many, "--out", folder / "out")

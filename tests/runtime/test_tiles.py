@@ -8,7 +8,7 @@ from berrysight.core.detections import Detections
 from berrysight.datasets.formats import read_dataset
 from berrysight.evaluation.matching import match_boxes
 from berrysight.media.photos import jpeg_bytes, load_photo
-from berrysight.media.resize import warp
+from berrysight.media.resize import fit, warp
 from berrysight.runtime.modelfile import ModelInfo
 from berrysight.runtime.tiles import TilingDetector
 
@@ -92,3 +92,15 @@ def test_a_berry_that_fills_the_frame_counts_once(scout, shared_data, side):
         found = scout(warp(load_photo(sample.path).rgb, matrix, (640, 640))).detections
         right += len(found) == 1 and match_boxes(sample.labels.warped(matrix), found, False)[0] == 0
     assert right >= 0.7 * len(near) > 5
+
+
+@pytest.mark.parametrize("across", [3, 4, 6])
+def test_distant_plants_are_not_counted_as_fruit(scout, real_beds, across):
+    field = np.tile(fit(real_beds[1], 640 // across), (across, across, 1))
+    assert not scout(field).countable
+
+
+def test_a_field_that_shows_no_fruit_at_first_is_searched(scout, real_beds):
+    mosaic = real_beds[1]
+    strip = scout(np.tile(mosaic[:1280], (1, 6, 1)))
+    assert len(strip.detections) == pytest.approx(6 * len(scout(mosaic[:1280]).detections), rel=0.1)

@@ -24,11 +24,12 @@ _ZOOM_SHARE, _ZOOM_EVIDENCE, _CLOSE_UP_ZOOM_EVIDENCE = 0.2, 0.1, 0.7
 _HOPELESS_SHARE, _HOPELESS_ENLARGED_SHARE, _HOPELESS_EVIDENCE = 0.5, 0.62, 1.5
 _LARGE_SHARE, _LONG_STEP_BACK, _SHORT_STEP_BACK = 0.35, 0.3, 0.5  # of the network's input
 _DOUBTED_SCORE, _DOUBTED_PX, _DOUBTED_SHARE = 0.45, 56, 0.1
-_LEAST_ZOOM = 1.25
+_LEAST_ZOOM, _THINNEST_PX = 1.25, 64
 _OVERLAP = 0.15  # of a tile: an object up to this wide lies whole in the tile that owns it
 _SEAM_PX = 8
-# Where nothing is found, fine detail against coarse says whether the plants are near or far.
-_NEAR_GRAIN, _FAR_FOLIAGE_GRAIN = 0.27, 0.85
+# Where little is found, fine detail against coarse says whether the plants are near or far.
+_NEAR_GRAIN, _FAR_GRAIN, _TOO_FAR_GRAIN = 0.27, 0.65, 0.8
+_FAR_PLANT_PX, _MISTAKEN_PLANTS_A_PIXEL = 36, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +62,15 @@ class TilingDetector(Detector):
             coarse = rescaled(found, before, *rgb.shape[1::-1])
             found = with_large(seen, coarse, _OVERLAP * self.info.input_size, floors)
         (tiny, total), most = _evidence(seen), _HOPELESS_SHARE
+        lone = np.count_nonzero(found.scores > SURE_SCORE) == 1  # more often a close-up over grass
+        too_far = not lone and _far_foliage(found, rgb, _TOO_FAR_GRAIN)
         # Past the photo's own pixels, enlarging adds no detail, but gives each object more cells.
         if tiny > max(_ZOOM_SHARE * total, _CLOSE_UP_ZOOM_EVIDENCE) and side < 1.5 * full:
             parts = list(self._in_tiles(rgb, floors, enlarged=2))
             passes, most = passes + len(parts), _HOPELESS_ENLARGED_SHARE
             least_px = _OVERLAP * self.info.input_size / 2
             found = with_large(_without_seam_doubles(parts), found, least_px, floors)
-        hopeless = tiny > max(most * total, _HOPELESS_EVIDENCE)
-        hopeless = hopeless or (not _any_sure(found) and _far_foliage(rgb))
+        hopeless = tiny > max(most * total, _HOPELESS_EVIDENCE) or too_far
         found = found[found.scores >= floors[found.class_ids]]
         return Looked(rescaled(found, rgb, photo.width, photo.height), passes, not hopeless)
 
@@ -140,15 +142,21 @@ def _wants_zoom(found: Detections, rgb: np.ndarray, room: float) -> bool:
         return True
     if room <= 2:
         return False
-    if _any_sure(found):  # which in a view of a whole field may be a false find or two
-        return total < 1 and _far_foliage(rgb)
+    if min(rgb.shape[:2]) < _THINNEST_PX:  # as of one long row, which shows too little to judge
+        return True
+    if _any_sure(found):
+        return _far_foliage(found, rgb, _FAR_GRAIN)
     return _grain(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 8) > _NEAR_GRAIN
 
 
-def _far_foliage(rgb: np.ndarray) -> bool:
-    """Whether the picture is greenery with whole plants only a few pixels wide."""
+def _far_foliage(found: Detections, rgb: np.ndarray, least_grain: float) -> bool:
+    """Whether the picture is greenery with whole plants only a few pixels wide. Some of those pass
+    for fruit, so a thin scatter of small finds does not disprove it."""
+    sure = areas(found.xyxy)[found.scores > SURE_SCORE]
+    if (sure > _FAR_PLANT_PX**2).any() or len(sure) > _MISTAKEN_PLANTS_A_PIXEL * rgb[..., 0].size:
+        return False
     green = cv2.transform(fit(rgb, max(rgb.shape) // 4 or 1), np.array([[-0.5, 1, -0.5]]))
-    return bool(green.mean() > 5 and _grain(green, 4) > _FAR_FOLIAGE_GRAIN)
+    return bool(green.mean() > 5 and _grain(green, 4) > least_grain)
 
 
 def _grain(plane: np.ndarray, factor: int) -> float:
