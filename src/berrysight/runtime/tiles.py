@@ -28,7 +28,7 @@ _LEAST_ZOOM, _THINNEST_PX = 1.25, 64
 _OVERLAP = 0.15  # of a tile: an object up to this wide lies whole in the tile that owns it
 _SEAM_PX = 8
 # Where little is found, fine detail against coarse says whether the plants are near or far.
-_NEAR_GRAIN, _FAR_GRAIN, _TOO_FAR_GRAIN = 0.27, 0.65, 0.8
+_NEAR_GRAIN, _FAR_GRAIN, _TOO_FAR_GRAIN = 0.27, 0.65, 0.85
 _FAR_PLANT_PX, _MISTAKEN_PLANTS_A_PIXEL = 36, 1e-4
 
 
@@ -62,8 +62,7 @@ class TilingDetector(Detector):
             coarse = rescaled(found, before, *rgb.shape[1::-1])
             found = with_large(seen, coarse, _OVERLAP * self.info.input_size, floors)
         (tiny, total), most = _evidence(seen), _HOPELESS_SHARE
-        lone = np.count_nonzero(found.scores > SURE_SCORE) == 1  # more often a close-up over grass
-        too_far = not lone and _far_foliage(found, rgb, _TOO_FAR_GRAIN)
+        too_far = _far_foliage(found, rgb, _TOO_FAR_GRAIN)
         # Past the photo's own pixels, enlarging adds no detail, but gives each object more cells.
         if tiny > max(_ZOOM_SHARE * total, _CLOSE_UP_ZOOM_EVIDENCE) and side < 1.5 * full:
             parts = list(self._in_tiles(rgb, floors, enlarged=2))
