@@ -27,6 +27,7 @@ _VOTER_IOU = 0.6
 _VOTER_SHARE = 0.5  # of the lowest threshold: weaker candidates do not vote
 _SECOND_LOOK_ZOOM = 9  # an object a fifteenth of the photo then fills its crop
 _GLANCE_SHARE, _GLANCE_SPAN_PX, _GLANCE_SCORE, _FAINTEST_HINT = 0.6, 21, 0.4, 0.004
+_CLOSER_SHARE = 1.5
 _SHAPE_STEP = 8  # pictures are padded to a multiple of this, so that few shapes are compiled
 Kind = TypeVar("Kind", bound="Detector")
 
@@ -39,7 +40,7 @@ class Detector:
         self._engine, self._crop_engine = engine, crop_engine
         self._thresholds = np.array(info.thresholds, np.float32)
         self.useful_side = max(info.input_size, _SECOND_LOOK_ZOOM * info.crop_size)
-        self.hurries = True  # saves looks at clear objects, so a call's time depends on the picture
+        self.hurries = True  # looks less at clear objects and more for missing ones, so times vary
         self.suppress: Callable[..., Detections] = _suppress
 
     @classmethod
@@ -89,7 +90,11 @@ class Detector:
             if seen := _lone_object(*(out[0] for out in self._engine(pad_to_step(tiny)[None]))):
                 seen = seen.clipped(0, 0, tiny.shape[1], tiny.shape[0])
                 return rescaled(seen, tiny, rgb.shape[1], rgb.shape[0])
-        return rescaled(self.in_picture(small, floors), small, rgb.shape[1], rgb.shape[0])
+        seen = self.in_picture(small, floors)
+        if self.hurries and not len(seen):  # a small object on a busy ground needs more pixels
+            small = fit(rgb, round(size * _CLOSER_SHARE))
+            seen = self.in_picture(small, floors)
+        return rescaled(seen, small, rgb.shape[1], rgb.shape[0])
 
     def _look_again(self, engine: Engine, rgb: np.ndarray, found: Detections) -> Detections:
         scores, keypoints = found.scores.copy(), found.keypoints.copy()
