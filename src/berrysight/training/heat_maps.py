@@ -52,10 +52,8 @@ def heat_map(
         if method == "gradcam++":
             # Sums of magnitudes, since features after SiLU can be negative and cancel the 2.
             g = np.maximum(g, 0) / (2 + np.maximum(g, 0) * np.abs(features).sum((0, 1)))
-        weights = _nearby(g, side / stride / 3) if local else g.mean((0, 1))
-        cells, glow = (
-            (weights * x).sum(2) * (1 if local else g[..., 0].size) for x in (features, plain)
-        )
+        weights = _nearby(g, side / stride / 3) if local else g.sum((0, 1))
+        cells, glow = (weights * features).sum(2), (weights * plain).sum(2)
         # Grad-CAM++ has no negative weights, so the background glows unless its level is taken off.
         cells = np.maximum(cells - np.maximum(glow, max(np.median(cells), 0)), 0)
         whole = cv2.resize(cells, None, fx=stride, fy=stride, interpolation=cv2.INTER_LINEAR)
