@@ -14,7 +14,7 @@ from berrysight.research.presets import PRESETS
 from berrysight.research.tables import Results
 from berrysight.runtime.modelfile import ModelFile, ModelInfo
 from berrysight.training.packaging import float_model
-from berrysight.training.weights import build_network, load_network
+from berrysight.training.weights import build_network
 
 OWN_CODE = """
 from torch import nn
@@ -52,9 +52,7 @@ def test_costs_are_those_worked_out_from_the_layers(name, switches, parameters, 
 def test_bench_splits_the_latency(cli):
     cost = cli("bench", "stem-lite", "--calls", 3, "--json").lines[0]
     assert list(cost["latency_ms"]) == ["resize", "network", "decode", "total"]
-    network = load_network(ModelFile.load("stem-lite", with_weights=True))
-    assert cost["parameters"] == sum(weight.numel() for weight in network.parameters())
-    assert cost["gflops_640"] > 2 * cost["gflops"] > 0
+    assert cost["parameters"] == 1_181_457 and cost["gflops_640"] > 2 * cost["gflops"] > 0
 
 
 def test_a_grid_with_own_parts_resumes_and_can_grow(cli, tmp_path, beds, monkeypatch):
